@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
+from more_itertools import chunked
+
 from benchmarks.speed.day import last_friday
 from benchmarks.stacks import new_stack, seconds_of
-from docportrait.pipeline.store.actions import chunks
 from docportrait.sandbox.company import Company
 from docportrait.sandbox.servers import Redis
 from tests.deployments import Stack, access, wait_for
@@ -39,7 +40,7 @@ def measure(people: int, per_day: int) -> list[str]:
 
 def _load(stack: Stack, company: Company, index: int) -> int:
     count, staff = 0, company.staff
-    for company.staff in chunks(staff, 500):  # so that the generator holds only so many people's day at once
+    for company.staff in chunked(staff, 500):  # so that the generator holds only so many people's day at once
         records = company.records_of(index)
         stack.add([r | {"event": r["event"] | {"id": f"{r['event']['id']}-{count}"}} for r in records], refresh=False)
         count += len(records)

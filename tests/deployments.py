@@ -9,8 +9,11 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 import pytest
+from msgspec.structs import replace
 
 from docportrait.config import load
+from docportrait.pipeline.backfill import plan
+from docportrait.pipeline.catch_up import catch_up
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.monitoring.health import beat
 from docportrait.sandbox.company import Company
@@ -172,6 +175,13 @@ def company_stack(tmp_path_factory, cluster, redis_url, new_name, company):
 @pytest.fixture(scope="session")
 def scored_company(company_stack):
     return company_stack.deployment
+
+
+def replay_here(stack, rate=None):
+    """The work of `backfill` in this process, which saves starting workers."""
+    request = plan(stack.deployment, None, None, rescore=False, rate=rate).request
+    while request.start < request.end:
+        request = replace(request, start=catch_up(stack.deployment, request))
 
 
 def outcome(stack):

@@ -7,9 +7,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from more_itertools import chunked
+
 from benchmarks.speed.result import Result
 from benchmarks.stacks import new_stack, seconds_of
-from docportrait.pipeline.store.actions import chunks
 from docportrait.sandbox.company import Company
 from tests.deployments import ACCESSES, Stack, days_ago
 
@@ -52,7 +53,7 @@ def _timed(history: list[Json], day: list[Json], documents: list[Json], fetch: b
 def _bare_loop(stack: Stack, fetch: bool) -> float:
     start, cluster, index = time.perf_counter(), stack.cluster, f"{stack.name}.bare"
     for hits in cluster.scan(index, {}, size=5000):
-        for some in chunks(hits, 1000) if fetch else ():
+        for some in chunked(hits, 1000) if fetch else ():
             cluster.get_many(f"{stack.name}.documents", [hit["_source"]["file"]["hash"]["sha256"] for hit in some])
         cluster.write([({"update": {"_index": index, "_id": h["_id"]}}, {"doc": {"seen": {"score": 1}}}) for h in hits])
     return time.perf_counter() - start

@@ -12,6 +12,3 @@ def configure(level: int) -> None:
     handler.setFormatter(plain if sys.stderr.isatty() else ecs_logging.StdlibFormatter(exclude_fields=["log.original"]))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("docportrait").setLevel(level)
-    # The clients log each failed attempt, some with the request's body. Our own error follows if it matters.
-    for client in ("opensearch", "elasticsearch", "elastic_transport", "urllib3"):
-        logging.getLogger(client).setLevel(logging.CRITICAL)

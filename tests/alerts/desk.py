@@ -30,7 +30,8 @@ class Desk:
         return replace(made, **changes)
 
     def publish(self, *risks):
-        publish(self.deployment, Model(self.today, {}, {}), risks or [self.risk()])
+        risks = risks or [self.risk()]
+        publish(self.deployment, {risk.day: Model(self.today, {}, {}) for risk in risks}, risks)
 
     def stored(self, suffix, ago=0):
         (hit,) = self.deployment.cluster.get_many(

@@ -62,7 +62,7 @@ def test_words_are_read_from_few_documents_and_only_once(scored_company, new_pro
 def test_words_are_shown_also_where_they_cannot_be_stored(scored_company, new_process):
     deployment, model = new_process(), scored_company.models.newest()
     deployment.cluster.request("PUT", f"{deployment.index('words')}/_settings", {"blocks.write": True})
-    (topics,) = topic_words(deployment, model, [min(model.users)]).values()
+    (topics,) = topic_words(deployment, [(model, min(model.users))])
     assert topics and all(topics)
 
 
@@ -78,9 +78,9 @@ def test_a_word_whose_document_is_gone_is_left_out_and_not_sought_again(scored_c
 
 def test_each_portrait_version_is_labelled_once(scored_company):
     cluster, index, model = scored_company.cluster, scored_company.index("portraits"), scored_company.models.newest()
-    user, seen = min(model.users), []
+    key, user, seen = scored_company.models.keys()[model.day], min(model.users), []
     for _ in range(2):
-        label_portraits(scored_company, model, [user, "nobody"])
+        label_portraits(scored_company, [(key, user), (key, "nobody")])
         cluster.refresh(index)
         body = {"query": {"term": {"user.name": user}}, "sort": [{"@timestamp": "desc"}, "docportrait.topics.number"]}
         seen.append([hit["_source"] for hits in cluster.scan(index, body) for hit in hits])

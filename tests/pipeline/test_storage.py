@@ -1,5 +1,7 @@
 """The codec, the shelf and Redis."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,8 +12,12 @@ from docportrait.cache.lease import is_held, lease
 from docportrait.codec import pack, unpack
 from docportrait.config import load
 from docportrait.detection.model import Model
+from docportrait.detection.risk.notes import Habit, Note
+from docportrait.detection.scoring.profile import Counts
 from docportrait.errors import DocportraitError
+from docportrait.pipeline.alerting.labels import label_models
 from docportrait.pipeline.deployment import Deployment
+from docportrait.pipeline.store.shelf import footprint
 
 
 @given(arrays(np.float16, array_shapes(min_side=0, max_side=70, max_dims=2)))
@@ -36,6 +42,31 @@ def test_a_large_part_outlives_redis_and_a_days_first_model_stands(new_stack):
     assert other.models.keys(refresh=True) == {7: first}
     assert other.models.newest(6) is None
     assert np.array_equal(other.shelf.get(np.ndarray, [other.models.newest(9).parts["large"]])[0], large)
+
+
+def test_a_process_counts_a_part_at_about_the_memory_that_it_takes():
+    notes = tuple(
+        Note(day, True, folders=tuple(range(2**31, 2**31 + 30)), situations=(2**30 + day,) * 20) for day in range(90)
+    )
+    for part in (Habit(notes), Counts(np.arange(4000, dtype=np.uint32), np.ones((4000, 2), np.float16))):
+        data = pack(part)
+        unpack(type(part), data)
+        tracemalloc.start()
+        held = unpack(type(part), data)
+        taken = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert 0.7 < footprint(held, data) / taken < 1.5
+
+
+def test_redis_keeps_no_part_of_an_older_model(reference):
+    deployment = reference.deployment
+    *older, newest = deployment.models.keys().values()
+    deployment.cache.clear("part:")
+    deployment.models.amend({day: {"labelled": False} for day in deployment.models.keys()})  # noqa: SIM118
+    label_models(Deployment(load(reference.path)))
+    with deployment.cache.connection() as client:
+        cached = {key.decode().rpartition(":")[2] for key in client.keys(f"{reference.name}:part:*")}
+    assert older and cached and cached <= {newest, *deployment.models.load(newest).keys()}
 
 
 def test_the_cache_of_documents_is_bounded_and_keeps_the_newest(new_stack):

@@ -29,7 +29,7 @@ def day_risk(deployment, user, ago=0, risk=80.0):
 
 
 def published(deployment, risks):
-    publish(deployment, Model(deployment.today(), {}, {}), risks)
+    publish(deployment, {risk.day: Model(deployment.today(), {}, {}) for risk in risks}, risks)
     deployment.cluster.refresh(deployment.index("*"))
 
 

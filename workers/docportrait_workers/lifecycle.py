@@ -12,7 +12,6 @@ from typing import Any
 
 from celery import signals
 from celery.exceptions import SecurityWarning
-from threadpoolctl import threadpool_limits
 
 from docportrait import logs
 from docportrait.cache.broker import PRESENCE_SECONDS
@@ -34,22 +33,11 @@ def _log(loglevel: int | None = None, **_: Any) -> None:
 @signals.worker_init.connect
 def _load_kernels(**_: Any) -> None:
     """Replays a few made-up days before the pool forks, so that its processes share the loaded kernels."""
-    company, settings, shelf = (
-        Company(date(2026, 1, 9), people=4, days=3, stories=False),
-        DetectionSettings(),
-        MemoryShelf(),
-    )
+    company = Company(date(2026, 1, 9), people=4, days=3, stories=False)
+    settings, shelf = DetectionSettings(), MemoryShelf()
     accesses, texts = (list(chain(*days)) for days in zip(*map(company.accesses_of, range(3)), strict=True))
     list(Memory(settings, shelf, accesses, shelf.add(settings, accesses, texts)).replay())
     gc.freeze()
-    gc.set_threshold(
-        100_000
-    )  # a batch is many thousands of dicts without cycles, which the default scans again and again
-
-
-@signals.worker_process_init.connect
-def _one_thread(**_: Any) -> None:
-    threadpool_limits(1)  # the processes are the parallelism; BLAS threads would fight them
 
 
 @signals.worker_ready.connect

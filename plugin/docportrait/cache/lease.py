@@ -10,6 +10,7 @@ from docportrait.cache.client import Cache
 from docportrait.errors import UnavailableError
 
 SECONDS = 6
+_LONGEST_REST = 300
 
 # Takes a free lease or renews one's own, so a holder also gets its lease back after Redis was wiped.
 _TAKE = """
@@ -22,7 +23,7 @@ _RELEASE = "if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('pexpire', 
 
 @contextmanager
 def lease(cache: Cache, name: str, *, wait: bool = False, rest: float = 0) -> Iterator[bool]:
-    """Says whether the lease was got. Afterwards it stays shut for `rest` times as long as it was held."""
+    """Says whether the lease was got. Afterwards it stays shut for `rest` times the processor time used."""
     key, holder, ended = f"{cache.prefix}lease:{name}", uuid.uuid4().hex, threading.Event()
 
     def take() -> bool:
@@ -39,7 +40,7 @@ def lease(cache: Cache, name: str, *, wait: bool = False, rest: float = 0) -> It
             yield False
             return
         time.sleep(0.05)
-    start, renewer = time.monotonic(), threading.Thread(target=renew, daemon=True)
+    start, renewer = time.process_time(), threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
         yield True
@@ -47,7 +48,7 @@ def lease(cache: Cache, name: str, *, wait: bool = False, rest: float = 0) -> It
         ended.set()
         renewer.join()
         with suppress(UnavailableError), cache.connection() as client:
-            client.eval(_RELEASE, 1, key, holder, int(min((time.monotonic() - start) * rest, 30) * 1000))
+            client.eval(_RELEASE, 1, key, holder, int(min((time.process_time() - start) * rest, _LONGEST_REST) * 1000))
 
 
 def is_held(cache: Cache, name: str) -> bool:

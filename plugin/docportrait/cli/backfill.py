@@ -67,4 +67,5 @@ def run_backfill(
 
             backfill.backfill(deployment, plan, progress)
             bar.update(task, completed=plan.records)
-    typer.echo(f"Done in {time.monotonic() - began:.1f} s.", err=True)
+    shared = f"; the workers shared {deployment.spread_seconds:.1f} s of it" * (deployment.spread_seconds >= 1)
+    typer.echo(f"Done in {time.monotonic() - began:.1f} s{shared}.", err=True)

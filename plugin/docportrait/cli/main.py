@@ -1,6 +1,5 @@
 """The `docportrait` command. Each command imports what it needs only when it runs."""
 
-import gc
 import logging
 import signal
 import sys
@@ -8,7 +7,7 @@ from importlib import import_module
 
 import typer
 
-from docportrait import logs
+from docportrait import logs, process
 from docportrait.errors import DocportraitError
 
 # command → its module, in the order of `--help`
@@ -52,7 +51,7 @@ def build() -> typer.Typer:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(100_000)  # a history is millions of objects without cycles
+    process.tune()
     logs.configure(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a command stops what it started
     try:

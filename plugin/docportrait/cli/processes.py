@@ -16,14 +16,13 @@ if TYPE_CHECKING:
 
 WORKER = ("worker", "--without-mingle", "--without-gossip", "--without-heartbeat")
 SCHEDULER = ("beat",)
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class CeleryProcess:
     def __init__(self, config: Path, role: tuple[str, ...], broker: "Broker") -> None:
         self._broker = broker
         self._command = [sys.executable, "-m", "docportrait_workers", *role]
-        self._environment = os.environ | _ONE_THREAD | {CONFIG_VARIABLE: str(config.resolve()), "C_FORCE_ROOT": "1"}
+        self._environment = os.environ | {CONFIG_VARIABLE: str(config.resolve()), "C_FORCE_ROOT": "1"}
         self._process: subprocess.Popen[bytes] | None = None
         self.starts = 0
 

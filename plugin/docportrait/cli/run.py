@@ -12,17 +12,13 @@ log = logging.getLogger(__name__)
 
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Score new records and refit daily: workers and scheduler on this machine, until stopped."""
-    from docportrait.cluster.install import require_source
     from docportrait.config import load
     from docportrait.pipeline.deployment import Deployment
     from docportrait.pipeline.monitoring.metrics import serve_metrics
 
     log.setLevel(logging.INFO)
     deployment = Deployment(load(config))
-    deployment.require_installed()
-    deployment.cache.ping()
-    for source in deployment.sources.values():
-        require_source(deployment.cluster, source.index)
+    deployment.require_ready()
     serve_metrics(deployment)
     with (
         suppress(KeyboardInterrupt),

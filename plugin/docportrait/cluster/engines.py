@@ -56,9 +56,9 @@ def greet(settings: ClusterSettings) -> tuple[Reply, Engine]:
 
 
 def open_client(settings: ClusterSettings, engine: Engine) -> Send:
-    # The clients log every failed attempt with a traceback, and whole documents at the debug level.
-    for name in ("opensearch", "elastic_transport.transport", "elastic_transport.node", "elastic_transport.node_pool"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    # The clients log each failed attempt, some with the request's body. Our own error follows if it matters.
+    for name in ("opensearch", "elasticsearch", "elastic_transport", "urllib3"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     return _elasticsearch(settings) if engine == "elasticsearch" else _opensearch(settings)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from heapq import nsmallest
 from itertools import chain
 
+from more_itertools import chunked
+
 from docportrait.detection.days import Lesson
 from docportrait.detection.model import Map, Model, Shelf
 from docportrait.detection.parts import of_users, part
@@ -59,7 +61,7 @@ def fit(
     owners = part(shelf, Owners, "owners", names) or no_owners(day, settings.window_days)
     pupils = [Pupil(user, before.users.get(user, {}), taught[user], intake.typical[user]) for user in sorted(taught)]
     common = day, names["lexicon"], MOST_EXAMPLES // max(len(pupils), 1) or 1
-    chunks = [Chunk(*common, pupils[n : n + CHUNK_USERS]) for n in range(0, len(pupils), CHUNK_USERS)]
+    chunks = [Chunk(*common, some) for some in chunked(pupils, CHUNK_USERS)]
     reports = spread(fit_users, chunks) if chunks else []
     learnt = {user: one.parts for report in reports for user, one in report.users.items()}
 

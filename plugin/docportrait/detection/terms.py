@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from more_itertools import take
 from numpy.typing import NDArray
 
 from docportrait.detection.document import Document
@@ -24,13 +25,13 @@ def showable(shelf: Shelf, model: Model, hashes: Sequence[int] | NDArray[np.uint
     return locate(lexicon.terms.ids, np.array(hashes, np.uint32)) >= 0
 
 
-def topic_terms(shelf: Shelf, model: Model, user: str) -> list[list[int]]:
+def topic_terms(shelf: Shelf, model: Model, user: str, most: int = MOST_TERMS) -> list[list[int]]:
     """For each topic of the user's portrait, its heaviest terms in falling order."""
     portrait = part(shelf, Portrait, "portrait", model.users.get(user, {}))
     if portrait is None:
         return []
     shown = set(portrait.ids[showable(shelf, model, portrait.ids)].tolist())
-    return [[term for term in topic if term in shown][:MOST_TERMS] for topic in portrait.top_terms(10 * MOST_TERMS)]
+    return [take(most, filter(shown.__contains__, topic)) for topic in portrait.top_terms(10 * MOST_TERMS)]
 
 
 def new_terms(shelf: Shelf, model: Model, user: str, documents: Sequence[Document]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from more_itertools import chunked
 from msgspec import Struct
 
 from docportrait.cache.lease import lease
@@ -17,10 +18,11 @@ from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.replay import due_days
 from docportrait.pipeline.spread import spread
 from docportrait.pipeline.store import ledger, marks
-from docportrait.pipeline.store.actions import data_of
+from docportrait.pipeline.store.actions import data_of, unchanged
 from docportrait.pipeline.store.models import newest_key
 
 _MERGE_FROM = 20_000  # accesses of one user held at once
+_USERS_AT_ONCE = 100  # whose stored days and habits are held
 
 
 class Fold(Struct, frozen=True, array_like=True):
@@ -48,16 +50,16 @@ def _assess_day(deployment: Deployment, day: int, groups: list[list[str]], model
     # A record that was merely scored twice changes nothing, and must not have its day taught again.
     stood = {user: (old.summary, old.risk) for user, old in before.items()}
     changed = [risk for risk in risks if (summaries[risk.user], risk) != stood.get(risk.user)]
-    publish(deployment, model, changed)
+    publish(deployment, {day: model}, changed)
 
-    # A day that the next model has passed by, or may be passing by right now, goes to the fits after it.
-    newest = max(models, default=day)
-    late = ledger.next_fits(newest) if newest > day or (live and day < deployment.today()) else []
+    # The next model has passed this day by, or may be passing it by right now.
+    late = max(models, default=day) > day or (live and day < deployment.today())
     entries = []
     for risk in changed:
-        due = sorted({*due_days(risk, settings), *late, *(before[risk.user].due if risk.user in before else ())})
-        assessed = ledger.Assessment(summaries[risk.user], risk, due)
-        entries.append(ledger.entry(deployment, "assessment", risk.user, day, assessed, {"due": due}))
+        due = sorted({*due_days(risk, settings), *(before[risk.user].due if risk.user in before else ())})
+        entries.append(
+            ledger.assessment_entry(deployment, ledger.Assessment(summaries[risk.user], risk, due), late=late)
+        )
     deployment.cluster.write(entries)
     deployment.cluster.write(marks.removals(deployment, groups))
 
@@ -72,17 +74,24 @@ def fold(deployment: Deployment, job: Fold) -> list[UserDay]:
             held.append(scored)
             if len(held) >= _MERGE_FROM:
                 held[:] = merge(held)
-    ids = [ledger.entry_id("evidence", user, job.day) for user in new]
+    model, summaries = deployment.models.for_scoring(job.model, job.day), []
+    for users in chunked(list(new), _USERS_AT_ONCE):
+        days = _add_to_evidence(deployment, job.day, {user: new.pop(user) for user in users}, records)
+        summaries += summarise(deployment.shelf, deployment.config.detection, model, days)
+    return summaries
+
+
+def _add_to_evidence(
+    deployment: Deployment, day: int, new: dict[str, list[Scored]], records: set[str]
+) -> list[list[Scored]]:
+    """The scores of `records` replace their old ones."""
+    ids = [ledger.entry_id("evidence", user, day) for user in new]
     days, entries = [], []
     for user, hit in zip(new, deployment.cluster.get_many(deployment.index("evidence"), ids), strict=True):
         stored = unpack(list[Scored], data_of(hit)) if hit else []
-        # A record that was scored again replaces its old score.
         days.append(merge([*(old for old in stored if old.access.record not in records), *new[user]]))
-        guard = {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]} if hit else {"how": "create"}
-        entries.append(ledger.entry(deployment, "evidence", user, job.day, days[-1], {}, **guard))
+        entries.append(ledger.evidence_entry(deployment, days[-1], **(unchanged(hit) if hit else {"how": "create"})))
     if failures := deployment.cluster.bulk(entries):
-        raise UnavailableError(
-            f"A day's evidence could not be stored, and is still marked: {failures.popitem()[1].reason}"
-        )
-    model = deployment.models.for_scoring(job.model, job.day)
-    return summarise(deployment.shelf, deployment.config.detection, model, days)
+        reason = failures.popitem()[1].reason
+        raise UnavailableError(f"A day's evidence could not be stored, and is still marked: {reason}")
+    return days

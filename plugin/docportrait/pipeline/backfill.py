@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from docportrait.cache.broker import BULK
 from docportrait.cache.lease import lease
-from docportrait.cluster.install import require_source
 from docportrait.detection.calendar import date_of
 from docportrait.errors import InputError, UnavailableError
 from docportrait.pipeline.backlog import HORIZON_DAYS, Manner, Request, backlog, refresh_sources
@@ -35,10 +34,7 @@ class Plan:
 
 def plan(deployment: Deployment, start: int | None, end: int | None, *, rescore: bool, rate: int | None) -> Plan:
     """Raises, with the fix, if a backfill could not work or the range holds no records at all."""
-    deployment.require_installed()
-    deployment.cache.ping()
-    for source in deployment.sources.values():
-        require_source(deployment.cluster, source.index)
+    deployment.require_ready()
     refresh_sources(deployment)
     tomorrow = deployment.start_of(deployment.today() + 1)
     until = min(tomorrow, tomorrow if end is None else end)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from docportrait.cluster.client import RefusedError
 from docportrait.pipeline.deployment import Deployment
+from docportrait.pipeline.enrichment.floods import Lane
 from docportrait.pipeline.enrichment.pending import Pending, Stretch
 from docportrait.pipeline.enrichment.records import Span
 from docportrait.pipeline.store import marks
@@ -21,6 +22,11 @@ class Manner(Struct, frozen=True, array_like=True):
     rescore: bool = False
     rate: int | None = None  # records a second, for all workers together
     progress: str = ""  # a table in Redis that counts the records done
+    lane: Lane | None = None
+
+    @property
+    def urgent(self) -> bool:
+        return self.live and not (self.lane and self.lane.slow)
 
 
 class Request(Struct, frozen=True, array_like=True):

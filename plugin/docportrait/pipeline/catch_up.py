@@ -9,12 +9,13 @@ from docportrait.detection.days import Lesson
 from docportrait.detection.model import Model
 from docportrait.errors import InputError
 from docportrait.pipeline.assessment import assess_marked
-from docportrait.pipeline.backlog import Backlog, Request, backlog, refresh_sources
+from docportrait.pipeline.backlog import Backlog, Manner, Request, backlog, refresh_sources
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment.documents import watched_documents
 from docportrait.pipeline.enrichment.enrich import enrich_stretch
 from docportrait.pipeline.replay import replay
 from docportrait.pipeline.spread import spread
+from docportrait.pipeline.sprint import sprint
 from docportrait.pipeline.store import ledger
 from docportrait.pipeline.store.models import newest_key
 
@@ -22,9 +23,9 @@ _SLICE_SECONDS = 5  # then the worker is free for other tasks, and a stopped `ba
 
 
 class ClusterStore:
-    def __init__(self, deployment: Deployment, request: Request, work: Backlog) -> None:
-        self._deployment, self._manner, self._work = deployment, request.manner, work
-        self._keys = deployment.models.keys(refresh=True)
+    def __init__(self, deployment: Deployment, manner: Manner, work: Backlog, models: dict[int, str]) -> None:
+        self._deployment, self._manner, self._work, self._keys = deployment, manner, work, models
+        self._dues: ledger.Dues | None = None
         self._watched: Mapping[str, Sequence[str]] | None = None
 
     def model(self, day: int) -> Model | None:
@@ -33,10 +34,14 @@ class ClusterStore:
 
     def keep(self, model: Model) -> Model:
         self._keys[model.day] = self._deployment.models.keep(model, newest_key(self._keys, model.day))
+        if self._dues:
+            self._dues.taught()
         return self._deployment.models.load(self._keys[model.day])
 
     def lessons(self, previous: Model | None, day: int) -> Iterable[Lesson]:
-        return ledger.due_lessons(self._deployment, previous.day if previous else None, day)
+        after = previous.day if previous else None
+        self._dues = ledger.Dues(self._deployment, after, day, day, newest=max(self._keys, default=day) <= day)
+        return self._dues.lessons(after, day)
 
     def watched(self) -> Mapping[str, Sequence[str]]:
         if self._watched is None:
@@ -62,8 +67,10 @@ def catch_up(deployment: Deployment, request: Request) -> int:
     if unknown := set(request.sources) - deployment.sources.keys():
         raise InputError(f"The running workers do not know the source {min(unknown)}. Restart them with this config.")
     with lease(deployment.cache, "replay", wait=True):
-        work = backlog(deployment, request)
-        store, deadline = ClusterStore(deployment, request, work), time.monotonic() + _SLICE_SECONDS
+        work, models = backlog(deployment, request), deployment.models.keys(refresh=True)
+        if (following := sprint(deployment, work, models, request.manner)) is not None:
+            return request.end if following > max(work) else max(deployment.start_of(following), request.start)
+        store, deadline = ClusterStore(deployment, request.manner, work, models), time.monotonic() + _SLICE_SECONDS
         days = sorted(work)
         for day in replay(store, deployment.shelf, partial(spread, deployment), deployment.config.detection, days):
             if time.monotonic() > deadline and day != days[-1]:

@@ -11,15 +11,14 @@ from docportrait.cache.client import DAY
 from docportrait.cache.lease import is_held, lease
 from docportrait.errors import DocportraitError
 from docportrait.pipeline import live
-from docportrait.pipeline.alerting.labels import label_portraits
+from docportrait.pipeline.alerting.labels import label_models
 from docportrait.pipeline.alerting.security import read_security
 from docportrait.pipeline.assessment import assess_marked
 from docportrait.pipeline.backlog import HORIZON_DAYS, Request, backlog, refresh_sources
 from docportrait.pipeline.catch_up import catch_up
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.monitoring.health import beat
-from docportrait.pipeline.store import marks
-from docportrait.pipeline.store.actions import chunks, where
+from docportrait.pipeline.store import ledger, marks
 from docportrait.pipeline.store.retention import prune
 
 log = logging.getLogger(__name__)
@@ -31,7 +30,7 @@ _ASIDE_SECONDS = 3600
 class Chore:
     job: Callable[[Deployment], object]
     seconds: float  # between starts
-    rest: float = 0  # times its own duration, so that a large deployment does it less often
+    rest: float = 0  # times its own processor time, so that a large deployment does it less often
     priority: int = BULK
 
 
@@ -41,20 +40,14 @@ def _refit(deployment: Deployment) -> None:
         return
     first, models = live.first_live_day(deployment), deployment.models.keys()
     request = Request(list(deployment.sources), deployment.start_of(first - HORIZON_DAYS), deployment.start_of(first))
-    # The days that have a model, but for the newest, are in the care of `score_late`.
-    work = backlog(deployment, request)
-    days = [day for day, stretches in work.items() if day not in models or day == max(models) or not stretches]
+    replayed = live.replayed_days(models)
+    days = [day for day, stretches in backlog(deployment, request).items() if day not in replayed or not stretches]
     # A model is never changed, so none is made while there is nothing to learn from.
-    due = first not in models and bool(models or days or _has_past(deployment, first))
+    due = first not in models and bool(models or days or ledger.first_day(deployment, {"lt": first}) is not None)
     if days or due:
         start = deployment.start_of(min(days, default=first - 1))
         if catch_up(deployment, replace(request, start=start, refit=first if due else None)) < request.end:
             deployment.broker.send("chore", "refit", priority=BULK)
-
-
-def _has_past(deployment: Deployment, day: int) -> bool:
-    body = {"size": 0, "track_total_hits": 1, "query": where({"range": {"day": {"lt": day}}})}
-    return bool(deployment.cluster.search(deployment.index("evidence"), body)["hits"]["total"]["value"])
 
 
 def _assess(deployment: Deployment) -> None:
@@ -66,25 +59,12 @@ def _assess(deployment: Deployment) -> None:
         assess_marked(deployment, mine, deployment.models.keys(), live=True)
 
 
-def _label(deployment: Deployment) -> None:
-    models = deployment.models
-    stored = models.entries(refresh=True)
-    keys = {entry["key"] for entry in stored}  # a model's parent may have been pruned
-    for entries in chunks([entry for entry in stored if not entry["labelled"]], 20):
-        for entry in entries:
-            model = models.load(entry["key"])
-            before = models.load(entry["parent"]).users if entry["parent"] in keys else {}
-            changed = [u for u, own in model.users.items() if own.get("portrait") != before.get(u, {}).get("portrait")]
-            for users in chunks(changed, 500):
-                label_portraits(deployment, model, users)
-        models.amend({entry["day"]: {"labelled": True} for entry in entries})
-
-
 CHORES = {
     "late": Chore(live.score_late, 3, rest=3),
+    "floods": Chore(live.score_floods, 1),
     "assess": Chore(_assess, 5, rest=4),
     "refit": Chore(_refit, 5),
-    "label": Chore(_label, 30),
+    "label": Chore(label_models, 30),
     "heartbeat": Chore(beat, 30, priority=URGENT),
     "verdicts": Chore(read_security, 60),
     "prune": Chore(prune, DAY / 4),
@@ -117,6 +97,6 @@ def finish_backfill(deployment: Deployment, request: Request) -> None:
     if marks.waiting(deployment, beyond):
         assess_marked(deployment, beyond, deployment.models.keys(refresh=True), live=True)
     with lease(deployment.cache, "chore:label", wait=True):
-        _label(deployment)
+        label_models(deployment)
     refresh_sources(deployment)
     deployment.cluster.refresh(f"{deployment.config.name}-*")

@@ -7,6 +7,7 @@ from xxhash import xxh3_64_hexdigest
 from docportrait.cache.broker import Broker
 from docportrait.cache.client import Cache
 from docportrait.cluster.client import Cluster, connect
+from docportrait.cluster.install import require_source
 from docportrait.config import Config
 from docportrait.detection.calendar import day_and_hour, start_of
 from docportrait.errors import InputError
@@ -24,6 +25,7 @@ class Deployment:
         self.sources = {s.name: Source(s, config.identity, config.zone) for s in config.sources}
         self.cache = Cache(config.redis, config.name)
         self.broker = Broker(self.cache)
+        self.spread_seconds = 0.0  # spent in jobs that the workers shared, and that more workers would shorten
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -64,3 +66,10 @@ class Deployment:
     def require_installed(self) -> None:
         if not self.cluster.marks([self.index("models")]):
             raise InputError(f"The cluster has no index {self.index('models')}. Run `docportrait install` first.")
+
+    def require_ready(self) -> None:
+        """Raises, with the fix, if no record could be scored."""
+        self.require_installed()
+        self.cache.ping()
+        for source in self.sources.values():
+            require_source(self.cluster, source.index)

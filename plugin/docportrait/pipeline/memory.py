@@ -1,8 +1,8 @@
 """A store and a shelf in memory, so that a history can be replayed without writing anywhere."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from docportrait.pipeline.replay import due_days, replay
 
 T = TypeVar("T")
 R = TypeVar("R")
+Lessons = Callable[[int | None, int], Iterable[Lesson]]  # those due after one day and by another
 
 
 class MemoryShelf:
@@ -47,8 +48,9 @@ class MemoryShelf:
         self._documents += describe(settings, list(examples.values()), [label[-1] for label in examples])
         return [keys[label] for label in labels]
 
-    def retain(self, keys: Iterable[str]) -> None:
-        self._parts = {key: self._parts[key] for key in keys}
+    def keep(self, model: Model) -> None:
+        """Lets go of the parts of all other models."""
+        self._parts = {key: self._parts[key] for key in self._parts.keys() & model.keys()}
 
 
 class Memory:
@@ -67,13 +69,19 @@ class Memory:
         self.scored: dict[int, list[Scored]] = {}
         self.days: dict[tuple[int, str], Lesson] = {}
         self._watched = watched or {}
+        self._earlier: Lessons = lambda after, day: ()
         self._due: dict[int, set[tuple[int, str]]] = defaultdict(set)
         self._pending: dict[int, list[tuple[Access, str]]] = defaultdict(list)
         for access, key in zip(accesses, keys, strict=True):
             self._pending[access.day].append((access, key))
 
-    def replay(self) -> Iterator[int]:
-        return replay(self, self.shelf, self._map, self.settings, sorted(self._pending))
+    def resume(self, model: Model | None, earlier: Lessons) -> None:
+        """Goes on from a model that was fitted elsewhere, and learns from the days before its own accesses too."""
+        self.newest, self._earlier = model, earlier
+
+    def replay(self, days: Iterable[int] = ()) -> Iterator[int]:
+        """By default, of the days that have accesses."""
+        return replay(self, self.shelf, self._map, self.settings, sorted(days or self._pending))
 
     def judge(self, user: str, day: int, verdict: Verdict) -> None:
         self.days[day, user] = replace(self.days[day, user], verdict=verdict)
@@ -83,19 +91,20 @@ class Memory:
         return self.newest
 
     def keep(self, model: Model) -> Model:
-        self.shelf.retain(model.keys())
+        self.shelf.keep(model)
         self.newest = model
         return model
 
-    def lessons(self, previous: Model | None, day: int) -> list[Lesson]:
+    def lessons(self, previous: Model | None, day: int) -> Iterable[Lesson]:
         due = {key for when in list(self._due) if when <= day for key in self._due.pop(when)}
-        return [self.days[key] for key in sorted(due)]
+        return chain(self._earlier(previous.day if previous else None, day), [self.days[key] for key in sorted(due)])
 
     def watched(self) -> Mapping[str, Sequence[str]]:
         return self._watched
 
     def enrich(self, day: int, model: Model) -> None:
-        accesses, keys = map(list, zip(*self._pending.pop(day), strict=True))
+        pending = self._pending.pop(day, [])
+        accesses, keys = [access for access, _ in pending], [key for _, key in pending]
         documents = [document for document in self.shelf.documents(keys) if document is not None]
         self.scored[day] = list(
             map(Scored, accesses, keys, score(self.shelf, self.settings, model, accesses, documents))
@@ -105,6 +114,8 @@ class Memory:
         by_user: dict[str, list[Scored]] = defaultdict(list)
         for scored in self.scored[day]:
             by_user[scored.access.user].append(scored)
+        if not by_user:
+            return
         evidence = [merge(by_user[user]) for user in sorted(by_user)]
         summaries = summarise(self.shelf, self.settings, model, evidence)
         for lesson in map(Lesson, evidence, summaries, assess(self.shelf, self.settings, model, summaries)):

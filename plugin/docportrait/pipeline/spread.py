@@ -6,6 +6,7 @@ on a queue that it blocks, and nothing waits for Celery's redelivery.
 """
 
 import logging
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -38,6 +39,7 @@ class _Reply(Struct, array_like=True):
     result: bytes = b""
     error: str = ""
     passing: bool = False
+    spread_seconds: float = 0
 
 
 def spread(deployment: Deployment, job: Callable[..., R], items: Sequence[T], priority: int = BULK) -> list[R]:
@@ -46,6 +48,7 @@ def spread(deployment: Deployment, job: Callable[..., R], items: Sequence[T], pr
         return [_call(deployment, job, item) for item in items]
     deployment.shelf.flush()
     results: dict[int, R] = {}
+    start = time.monotonic()
     name, helpers = f"{job.__module__}:{job.__qualname__}", min(len(items), deployment.broker.processes()) - 1
     with _posted(deployment, name, items, priority, helpers) as run:
         while order := deployment.broker.pop(f"{run}:orders"):
@@ -53,9 +56,10 @@ def spread(deployment: Deployment, job: Callable[..., R], items: Sequence[T], pr
             results[position] = _call(deployment, job, items[position])
         while len(results) < len(items):
             if reply := deployment.broker.pop(f"{run}:replies", wait=0.5):
-                results.update([_opened(_types(job)[-1], reply)])
+                results.update([_opened(_types(job)[-1], unpack(_Reply, reply))])
             elif (left := _abandoned(deployment, run, set(range(len(items))) - results.keys())) is not None:
                 results[left] = _call(deployment, job, items[left])
+    deployment.spread_seconds += time.monotonic() - start
     return [results[position] for position in range(len(items))]
 
 
@@ -72,7 +76,9 @@ def delegate(deployment: Deployment, job: str, item: object, kind: type[R], mean
                 deployment.broker.send("work", run, priority=BULK)
             if unattended > 15:
                 raise UnavailableError("A worker stopped in the middle of its job. See the workers' log.")
-        return _opened(kind, reply)[1]
+        answer = unpack(_Reply, reply)
+        deployment.spread_seconds += answer.spread_seconds
+        return _opened(kind, answer)[1]
 
 
 def work(deployment: Deployment, run: str) -> None:
@@ -84,10 +90,10 @@ def work(deployment: Deployment, run: str) -> None:
         raise DocportraitError(f"{order.job} is not one of our jobs.")
     with lease(deployment.cache, f"{run}:{order.position}"):
         try:
-            job = resolve_name(order.job)
+            job, deployment.spread_seconds = resolve_name(order.job), 0
             result = _call(deployment, job, unpack(_types(job)[-2], order.item))
             deployment.shelf.flush()
-            reply = _Reply(order.position, pack(result))
+            reply = _Reply(order.position, pack(result), spread_seconds=deployment.spread_seconds)
         except DocportraitError as error:
             reply = _Reply(order.position, error=str(error), passing=isinstance(error, UnavailableError))
         except Exception as error:
@@ -118,8 +124,7 @@ def _abandoned(deployment: Deployment, run: str, waiting: set[int]) -> int | Non
     return None if deployment.broker.length(f"{run}:replies") else free
 
 
-def _opened(kind: type[R], packed: bytes) -> tuple[int, R]:
-    reply = unpack(_Reply, packed)
+def _opened(kind: type[R], reply: _Reply) -> tuple[int, R]:
     if reply.error:
         raise (UnavailableError if reply.passing else DocportraitError)(reply.error)
     return reply.position, unpack(kind, reply.result)

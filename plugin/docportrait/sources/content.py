@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cachetools import TTLCache
+from more_itertools import chunked
 from xxhash import xxh3_128_hexdigest
 
 from docportrait.sources.keys import Keys
@@ -94,12 +95,12 @@ class _Index:
     def _locate(self, keys: list[str], with_text: bool) -> Iterator[tuple[str, Hit]]:
         """Exact spellings first, which are cheap. Only the paths still missing are sought whatever their case."""
         missing = dict.fromkeys(keys)
-        for batch in _batches(keys, _TEXTS_PER_REQUEST if with_text else _KEYS_PER_REQUEST):
+        for batch in chunked(keys, _TEXTS_PER_REQUEST if with_text else _KEYS_PER_REQUEST):
             for key, hit in self._first_hits(batch, self._exact, str, with_text):
                 del missing[key]
                 yield key, hit
         if self._keys.is_location and not self._by_id:
-            for batch in _batches([key for key in missing if self._sought.get(key) != []], _LOOSE_PER_REQUEST):
+            for batch in chunked([key for key in missing if self._sought.get(key) != []], _LOOSE_PER_REQUEST):
                 found = dict(self._first_hits(batch, self._loose, _folded, with_text))
                 for key in batch:
                     held = self._values(found[key]) if key in found else []
@@ -148,7 +149,7 @@ class _Index:
         for hit in hits:
             by_index.setdefault(hit["_index"], {})[hit["_id"]] = None
         for index, ids in by_index.items():
-            for batch in _batches(list(ids), _TEXTS_PER_REQUEST):
+            for batch in chunked(list(ids), _TEXTS_PER_REQUEST):
                 query = {"bool": {"filter": [{"ids": {"values": batch}}, {"term": {"_index": index}}]}}
                 yield from self._hits(query, len(batch), asks)
 
@@ -180,7 +181,3 @@ def _place(hit: Hit) -> tuple[str, str]:
 
 def _folded(location: str) -> str:
     return clean_path(location).lower()
-
-
-def _batches(keys: list[str], size: int) -> Iterator[list[str]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))

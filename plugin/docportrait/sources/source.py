@@ -131,6 +131,12 @@ class Source:
             _fill(template, pieces, values)
         return values | {role: values[field] for role, field in self._choose(*values)[0].items() if field}
 
+    def account(self, record: dict[str, Any]) -> tuple[str, str]:
+        """The field that names a record's user, and the name as it is spelt there. Empty if no one field does."""
+        values = self._picker.pick(record)
+        field = self._choose(*values)[0]["user"]
+        return field, values[field][0] if field else ""
+
     def _choose_fields(self, *present: str) -> tuple[dict[str, str], "itemgetter[tuple[Any, ...]]", list[str]]:
         """The field that fills each role. Records come in few shapes, so this is worked out once for each."""
         fields = {role: next((f for f in each if f in present), "") for role, each in self._candidates.items()}

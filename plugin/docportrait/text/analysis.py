@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from importlib.metadata import entry_points
 from urllib.parse import unquote
 
 import numpy as np
@@ -12,6 +11,7 @@ import Stemmer
 import stopwords
 
 from docportrait.errors import InputError
+from docportrait.plugins import load_plugin
 from docportrait.text.limits import TEXT_LIMIT
 from docportrait.text.terms import Terms, tally, term_id
 from docportrait.text.tokens import normalise, tokenise
@@ -19,7 +19,6 @@ from docportrait.text.tokens import normalise, tokenise
 __all__ = ["LANGUAGES", "TEXT_LIMIT", "Analyser", "Terms", "load_analyser", "split_name"]
 
 LANGUAGES = ("english", "russian")
-ENTRY_POINTS = "docportrait.analysers"
 
 _NAME_LIMIT = 4096  # characters read of each name or path
 _MEMO_WORDS = 200_000
@@ -124,19 +123,7 @@ class PluggedAnalyser(Analyser):
 @cache
 def load_analyser(languages: tuple[str, ...] = LANGUAGES, name: str | None = None) -> Analyser:
     """The built-in analyser, or the one installed under `name` in the entry points `docportrait.analysers`."""
-    if name is None:
-        return Analyser(languages)
-    installed = entry_points(group=ENTRY_POINTS)
-    if name not in installed.names:
-        raise InputError(
-            f"No analyser {name!r} is installed (found: {', '.join(sorted(installed.names)) or 'none'}). "
-            f"Install the package that lists it under {ENTRY_POINTS}, or remove `analyser` from the config."
-        )
-    try:
-        split = installed[name].load()
-    except Exception as error:
-        raise InputError(f"The analyser {name!r} cannot be loaded: {error!r}. Repair or remove it.") from error
-    return PluggedAnalyser(languages, name, split)
+    return Analyser(languages) if name is None else PluggedAnalyser(languages, name, load_plugin("analyser", name))
 
 
 def split_name(name: str) -> str:

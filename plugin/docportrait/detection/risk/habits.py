@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from more_itertools import chunked
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from docportrait.detection.risk.situations import situations
 from docportrait.detection.settings import DetectionSettings
 
 _HABIT, _TALLIES = "habit", "tallies"
-_USERS_AT_ONCE = 1000
+_USERS_AT_ONCE = 200
 _COMMON_USERS, _COMMON_SHARE = 3, 0.05  # of a day's users
 _MIXES = 10  # the last notes keep their topic mix
 
@@ -81,8 +82,7 @@ class HabitLearner:
     def finish(self) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
         """The keys of the parts that changed: the organisation's, and each user's."""
         users, keys = sorted(self._notes), []
-        for start in range(0, len(users), _USERS_AT_ONCE):
-            some = users[start : start + _USERS_AT_ONCE]
+        for some in chunked(users, _USERS_AT_ONCE):
             keys += self._shelf.put(list(map(self._revise, some, load_habits(self._shelf, self._previous, some))))
         if not users:
             return {}, {}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
+from more_itertools import chunked
 from msgspec import Struct
 from numpy.typing import NDArray
 
@@ -91,9 +92,8 @@ def _train(
     rng: np.random.Generator,
 ) -> None:
     pairs = [(user, key) for user, keys in examples.items() for key in keys]
-    order = rng.permutation(len(pairs)).tolist()
-    for start in range(0, len(order), _SLICE):
-        users, keys = zip(*(pairs[n] for n in order[start : start + _SLICE]), strict=True)
+    for some in chunked(rng.permutation(len(pairs)).tolist(), _SLICE):
+        users, keys = zip(*(pairs[n] for n in some), strict=True)
         documents = shelf.documents(keys)
         rows = slotted(features_of(lexicon, [d for d in documents if d]), len(machine.squares))
         train(machine, rows, np.array(list(compress(users, documents)), np.int32), shares, rng)

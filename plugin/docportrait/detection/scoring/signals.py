@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib.metadata import entry_points
 from numbers import Real
-from traceback import extract_tb
 
 from msgspec.structs import replace
 
@@ -13,8 +11,7 @@ from docportrait.detection.access import Access
 from docportrait.detection.results import Score
 from docportrait.detection.settings import DetectionSettings
 from docportrait.errors import InputError
-
-ENTRY_POINTS = "docportrait.signals"
+from docportrait.plugins import load_plugin, raised
 
 Signal = Callable[[Access, Score], float | None]  # the least score that the access should get, or None
 
@@ -23,29 +20,20 @@ log = logging.getLogger(__name__)
 
 @cache
 def load_signal(name: str) -> Signal:
-    installed = entry_points(group=ENTRY_POINTS)
-    if name not in installed.names:
-        raise InputError(
-            f"No signal {name!r} is installed (found: {', '.join(sorted(installed.names)) or 'none'}). "
-            f"Install the package that lists it under {ENTRY_POINTS}, or remove it from `signals` in the config."
-        )
-    try:
-        signal: Signal = installed[name].load()
-    except (Exception, SystemExit) as error:
-        raise InputError(f"The signal {name!r} cannot be loaded: it {_raised(error)}. Repair or remove it.") from None
+    signal: Signal = load_plugin("signal", name)
     return signal
 
 
 def apply_signals(settings: DetectionSettings, accesses: Sequence[Access], scores: Sequence[Score]) -> list[Score]:
     """Each signal sees the built-in score, so their order changes no score. An access without a score is skipped."""
-    raised = list(scores)
+    final = list(scores)
     for name in dict.fromkeys(settings.signals):
         for n, points in _ask(name, accesses, scores).items():
-            so_far = raised[n]
-            raised[n] = replace(
+            so_far = final[n]
+            final[n] = replace(
                 so_far, score=max(so_far.score or 0, points), reasons=(*so_far.reasons, f"signal:{name}")
             )
-    return raised
+    return final
 
 
 def _ask(name: str, accesses: Sequence[Access], scores: Sequence[Score]) -> dict[int, float]:
@@ -64,14 +52,8 @@ def _ask(name: str, accesses: Sequence[Access], scores: Sequence[Score]) -> dict
             elif points is not None:
                 failures.append(f"returned no number from 0 to 100, but some other {type(points).__name__}")
         except (Exception, SystemExit) as error:
-            failures.append("" if failures else _raised(error))
+            failures.append("" if failures else raised(error))
     if failures:
         message = "The signal %r failed on %d of %d accesses, which are scored without it. First it %s."
         log.error(message, name, len(failures), len(accesses), failures[0])
     return {n: points for n, points in given.items() if points > 0}
-
-
-def _raised(error: BaseException) -> str:
-    """Leaves out the error's own message, which may hold the plug-in's secrets."""
-    place = extract_tb(error.__traceback__)[-1]
-    return f"raised {type(error).__name__} at {place.filename}:{place.lineno}"

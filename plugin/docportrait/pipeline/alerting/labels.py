@@ -1,43 +1,70 @@
 """Writes the topics of each portrait version, in words, where Kibana can show them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from hashlib import blake2b
+
+from more_itertools import chunked
 
 from docportrait.cluster.client import Action
 from docportrait.detection.calendar import date_of
 from docportrait.detection.model import Model
+from docportrait.detection.parts import parts
 from docportrait.detection.terms import topic_terms
 from docportrait.pipeline.alerting.ecs import about
 from docportrait.pipeline.alerting.words import find_words, in_history
 from docportrait.pipeline.deployment import Deployment
+from docportrait.pipeline.spread import spread
+from docportrait.topics.portrait import Portrait
 
 WORDS, WORDS_IN_LABEL = 8, 4
-_BATCH = 200  # users
+_MODELS_AT_ONCE, _PORTRAITS_PER_JOB = 30, 500
 
 
-def topic_words(deployment: Deployment, model: Model, users: Iterable[str]) -> dict[str, list[list[str]]]:
-    """Each user's topics, in topic order."""
-    terms = {user: [topic[:WORDS] for topic in topic_terms(deployment.shelf, model, user)] for user in users}
-    words = find_words(deployment, [in_history(deployment, model, user, topics) for user, topics in terms.items()])
-    return {user: [words.of(topic) for topic in topics] for user, topics in terms.items()}
+def topic_words(deployment: Deployment, owners: Sequence[tuple[Model, str]]) -> list[list[list[str]]]:
+    """The topics of each user's portrait in each model, in topic order."""
+    shelf = deployment.shelf
+    parts(shelf, Portrait, "portrait", [model.users.get(user, {}) for model, user in owners])  # in one request
+    terms = [topic_terms(shelf, model, user, WORDS) for model, user in owners]
+    wanted = [in_history(deployment, *owner, topics) for owner, topics in zip(owners, terms, strict=True)]
+    words = find_words(deployment, wanted)
+    return [[words.of(topic) for topic in topics] for topics in terms]
 
 
-def label_portraits(deployment: Deployment, model: Model, users: Iterable[str]) -> None:
-    """One document for each topic. A version that has its labels already is skipped."""
+def label_models(deployment: Deployment) -> None:
+    """Labels the portraits that are new in each model."""
+    models = deployment.models
+    stored = models.entries(refresh=True)
+    keys = {entry["key"] for entry in stored}  # a model's parent may have been pruned
+    for entries in chunked([entry for entry in stored if not entry["labelled"]], _MODELS_AT_ONCE):
+        jobs = []
+        for entry in entries:
+            before = models.load(entry["parent"]).users if entry["parent"] in keys else {}
+            for user, own in models.load(entry["key"]).users.items():
+                if own.get("portrait") != before.get(user, {}).get("portrait"):
+                    jobs.append((entry["key"], user))
+        spread(deployment, label_portraits, list(chunked(jobs, _PORTRAITS_PER_JOB)))
+        models.amend({entry["day"]: {"labelled": True} for entry in entries})
+        read = keys & {entry[which] for entry in entries for which in ("key", "parent")}
+        models.release(read, models.entries()[-1]["key"])
+
+
+def label_portraits(deployment: Deployment, portraits: list[tuple[str, str]]) -> None:
+    """Takes (model's key, user) pairs, and writes one document for each topic. Skips a version that is done."""
     cluster, index = deployment.cluster, deployment.index("portraits")
-    versions = [(user, key) for user in users if (key := model.users.get(user, {}).get("portrait"))]
-    start = deployment.start_of(model.day)
-    for first in range(0, len(versions), _BATCH):
-        ids = {v[0]: blake2b(repr(v).encode(), digest_size=10).hexdigest() for v in versions[first : first + _BATCH]}
-        done = cluster.get_many(index, [f"{version}-0" for version in ids.values()], source=False)
-        new = [user for user, hit in zip(ids, done, strict=True) if hit is None]
-        actions: list[Action] = []
-        for user, topics in topic_words(deployment, model, new).items():
-            # Topic 0 marks the version as done, so it goes last.
-            for number, words in reversed(list(enumerate(topics))):
-                topic = {"number": number, "label": ", ".join(words[:WORDS_IN_LABEL]), "words": words}
-                own = {"model": str(date_of(model.day)), "portrait": ids[user], "topics": topic}
-                target = {"_index": index, "_id": f"{ids[user]}-{number}"}
-                actions.append(({"index": target}, about(user, model.day, start, own)))
-        if actions:
-            cluster.write(actions, ignore=())
+    versions: dict[str, tuple[Model, str]] = {}
+    for key, user in portraits:
+        model = deployment.models.load(key)
+        if portrait := model.users.get(user, {}).get("portrait"):
+            versions.setdefault(blake2b(repr((user, portrait)).encode(), digest_size=10).hexdigest(), (model, user))
+    done = cluster.get_many(index, [f"{version}-0" for version in versions], source=False)
+    new = [version for version, hit in zip(versions, done, strict=True) if hit is None]
+    actions: list[Action] = []
+    for version, topics in zip(new, topic_words(deployment, [versions[version] for version in new]), strict=True):
+        model, user = versions[version]
+        # Topic 0 marks the version as done, so it goes last.
+        for number, words in reversed(list(enumerate(topics))):
+            topic = {"number": number, "label": ", ".join(words[:WORDS_IN_LABEL]), "words": words}
+            own = {"model": str(date_of(model.day)), "portrait": version, "topics": topic}
+            target = {"_index": index, "_id": f"{version}-{number}"}
+            actions.append(({"index": target}, about(user, model.day, deployment.start_of(model.day), own)))
+    cluster.write(actions, ignore=())

@@ -1,6 +1,6 @@
 """Writes what assessment found: each user's day, the alerts among them, and the reads of watched collections."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 
 from docportrait.cluster.client import Action, Json
@@ -18,12 +18,12 @@ from docportrait.pipeline.deployment import Deployment
 USUAL_TOPICS, WORDS_PER_TOPIC, UNUSUAL_WORDS = 4, 4, 10
 
 
-def publish(deployment: Deployment, model: Model, risks: Sequence[DayRisk]) -> None:
-    """Can be repeated. Takes one request when none of the days is or was alerted."""
+def publish(deployment: Deployment, models: Mapping[int, Model], risks: Sequence[DayRisk]) -> None:
+    """`models` are by day. Can be repeated. Takes one request when none of the days is or was alerted."""
     if not risks:
         return
     index = deployment.index("users")
-    days = [({"_index": index, "_id": alert_id(risk.user, risk.day)}, _day(model, risk)) for risk in risks]
+    days = [({"_index": index, "_id": alert_id(risk.user, risk.day)}, _day(models[risk.day], risk)) for risk in risks]
     # A day that was ever alerted has a version above 1, so it refuses a quiet day's write. That finds the alerts
     # to withdraw without a look-up for every user.
     versioned = [
@@ -34,7 +34,7 @@ def publish(deployment: Deployment, model: Model, risks: Sequence[DayRisk]) -> N
     if refused:
         deployment.cluster.write([({"index": days[n][0]}, days[n][1]) for n in refused], ignore=())
     evidence: dict[Day, Json | None] = {(risks[n].user, risks[n].day): None for n in refused}
-    evidence |= _alerts(deployment, model, [risk for risk in risks if risk.alerted])
+    evidence |= _alerts(deployment, models, [risk for risk in risks if risk.alerted])
     settle(deployment, evidence, evidence)
 
 
@@ -72,15 +72,15 @@ def _day(model: Model, risk: DayRisk) -> Json:
     return about(risk.user, risk.day, risk.first, own, risk_score=risk.risk)
 
 
-def _alerts(deployment: Deployment, model: Model, risks: list[DayRisk]) -> dict[Day, Json]:
+def _alerts(deployment: Deployment, models: Mapping[int, Model], risks: list[DayRisk]) -> dict[Day, Json]:
     shelf = deployment.shelf
     top = list({scored.document: None for risk in risks for scored in risk.top})
     described = dict(zip(top, shelf.documents(top), strict=True))
     terms, wanted = [], []
     for risk in risks:
-        keys = [scored.document for scored in risk.top]
+        model, keys = models[risk.day], [scored.document for scored in risk.top]
         documents = [document for key in keys if (document := described[key]) is not None]
-        topics = [topic[:WORDS_PER_TOPIC] for topic in topic_terms(shelf, model, risk.user)[:USUAL_TOPICS]]
+        topics = topic_terms(shelf, model, risk.user, WORDS_PER_TOPIC)[:USUAL_TOPICS]
         strange = new_terms(shelf, model, risk.user, documents)[:UNUSUAL_WORDS]
         terms.append((topics, strange))
         wanted += [Wanted(strange, keys.copy), in_history(deployment, model, risk.user, topics)]
@@ -88,5 +88,5 @@ def _alerts(deployment: Deployment, model: Model, risks: list[DayRisk]) -> dict[
     alerts = {}
     for risk, (topics, strange) in zip(risks, terms, strict=True):
         usual = [label for topic in topics if (label := ", ".join(words.of(topic)))]
-        alerts[risk.user, risk.day] = new_alert(deployment, model, risk, usual, words.of(strange))
+        alerts[risk.user, risk.day] = new_alert(deployment, models[risk.day], risk, usual, words.of(strange))
     return alerts

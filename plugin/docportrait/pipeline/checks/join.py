@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from more_itertools import chunked
+
 from docportrait.cluster.client import Cluster, escape
 from docportrait.errors import DocportraitError
 from docportrait.pipeline.checks.findings import Finding, Level, some
@@ -23,8 +25,7 @@ def check_join(subject: str, cluster: Cluster, source: Source, readings: list[Re
         return
     content, missed = Content(source, cluster.search), []
     try:
-        for start in range(0, len(readings), _BATCH):
-            batch = readings[start : start + _BATCH]
+        for batch in chunked(readings, _BATCH):
             missed += [reading for reading, text in zip(batch, content.texts(batch), strict=True) if text is None]
     except DocportraitError as error:
         fix = "If the cluster runs no scripts, set sources.content.scripts = false."

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from more_itertools import chunked
 from xxhash import xxh3_128_hexdigest
 
 from docportrait.detection.access import Access
 from docportrait.detection.document import Document, describe
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.store.actions import chunks
 from docportrait.sources.source import Reading
 
 WATCHED_LIMIT = 2000  # documents of one collection
@@ -21,7 +21,7 @@ def documents_of(deployment: Deployment, source: str, readings: Sequence[Reading
     examples = dict(zip(keys, readings, strict=True))
     known = zip(examples, deployment.shelf.documents(list(examples)), strict=True)
     found = {key: (key, document) for key, document in known if document}
-    for new in chunks([key for key in examples if key not in found], _TEXTS_AT_ONCE):
+    for new in chunked([key for key in examples if key not in found], _TEXTS_AT_ONCE):
         accesses = [examples[key].access for key in new]
         texts = content.texts([examples[key] for key in new])
         # A text that is missing may yet be crawled, so the name stands in for it under another key.

@@ -1,29 +1,25 @@
 """Scores pending records: read, score, mark the day, write back."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 
+from more_itertools import chunked, map_reduce
 from msgspec import Struct
 
 from docportrait.cache.broker import BULK, URGENT
 from docportrait.cluster.client import Json
-from docportrait.detection.calendar import date_of
 from docportrait.detection.results import Scored
 from docportrait.detection.score import score
 from docportrait.errors import DocportraitError
-from docportrait.pipeline.alerting.publish import publish_watched
 from docportrait.pipeline.backlog import Manner
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.enrichment import records, results
-from docportrait.pipeline.enrichment.documents import documents_of
+from docportrait.pipeline.enrichment import floods, records, results
+from docportrait.pipeline.enrichment.page import Page
 from docportrait.pipeline.enrichment.pending import Pending, Stretch
 from docportrait.pipeline.monitoring import tally
 from docportrait.pipeline.spread import spread
 from docportrait.pipeline.store import marks
-from docportrait.pipeline.store.actions import chunks
 from docportrait.pipeline.store.models import newest_key
-from docportrait.sources.source import Noise, Reading, Source, Unscorable
 
 log = logging.getLogger(__name__)
 _TRIES = 2  # of a group of records that crashes its worker, before it is split
@@ -42,7 +38,7 @@ def enrich_stretch(pending: Pending, stretch: Stretch, day: int, model: str, man
     """Scores what is pending of a day, or its `most` newest batches. Says whether nothing is left."""
     groups = pending.batches(stretch)
     batches = [Batch(pending.source.name, group, day, model, manner) for group in groups[-most:]]
-    done = spread(pending.deployment, enrich, batches, URGENT if manner.live else BULK)
+    done = spread(pending.deployment, enrich, batches, URGENT if manner.urgent else BULK)
     return all(done) and len(batches) == len(groups)
 
 
@@ -57,22 +53,22 @@ def enrich_untimely(deployment: Deployment, manner: Manner) -> None:
 def enrich(deployment: Deployment, batch: Batch) -> bool:
     """False if some records are left, as when somebody changed one meanwhile."""
     source, manner = deployment.sources[batch.source], batch.manner
-    span = records.Span(batch.stretches[0].span.start, batch.stretches[-1].span.end)
-    size = min(records.PAGE, manner.rate or records.PAGE)
+    pending = Pending(deployment, source, manner.rescore, manner.lane)
+    query = pending.query([records.Span(batch.stretches[0].span.start, batch.stretches[-1].span.end)])
     outcomes: Counter[str] = Counter()
     seen = 0
-    for hits in records.pages(deployment, source, span, unscored=not manner.rescore, size=size):
+    for hits in records.pages(deployment, source, query, min(records.PAGE, manner.rate or records.PAGE)):
         seen += len(hits)
+        if manner.lane and floods.divert(deployment, source, manner.lane, hits):
+            return False
         if manner.rate:
             deployment.cache.pace("turn", len(hits) / manner.rate)
-        if pending := hits if manner.rescore else results.without_result(deployment, source, hits):
-            outcomes += _guarded(deployment, batch, pending)
-        if manner.progress:
-            deployment.cache.add(manner.progress, {"done": len(pending)}, 3600)
-        if manner.live and outcomes["written"] >= records.PAGE:
-            return False  # a flood at one instant must not hold up the next poll
-    if outcomes.keys() <= {"aside"} and seen >= sum(stretch.count for stretch in batch.stretches):
-        Pending(deployment, source, manner.rescore).settle(batch.stretches)
+        if new := hits if manner.rescore else results.without_result(deployment, source, hits):
+            outcomes += _guarded(deployment, batch, new)
+        tally.progress(deployment, manner.progress, len(new))
+        if manner.urgent and outcomes["written"] >= records.PAGE:
+            return False  # a burst at one instant must not hold up the next poll
+    pending.after_reading(batch.stretches, seen, outcomes)
     return not outcomes["changed"]
 
 
@@ -89,7 +85,7 @@ def _guarded(deployment: Deployment, batch: Batch, hits: list[Json], depth: int 
         except Exception:
             log.exception("Scoring %d records of %s failed", len(hits), source.name)
     if outcomes is None and len(hits) > 1:
-        groups = chunks(hits, -(-len(hits) // _SPLIT))
+        groups = chunked(hits, -(-len(hits) // _SPLIT))
         outcomes = sum((_guarded(deployment, batch, group, depth + 1) for group in groups), Counter())
     if outcomes is None:
         tally.count(deployment, source.name, {"failed": 1})
@@ -100,39 +96,16 @@ def _guarded(deployment: Deployment, batch: Batch, hits: list[Json], depth: int 
 
 
 def _enrich_hits(deployment: Deployment, batch: Batch, hits: list[Json]) -> Counter[str]:
-    source = deployment.sources[batch.source]
-    found: list[results.Result] = []
-    counts: Counter[str] = Counter()
-    by_day: dict[int, list[tuple[Json, Reading]]] = defaultdict(list)
-    for hit, reading in zip(hits, records.read(source, hits), strict=True):
-        if isinstance(reading, Noise):
-            counts[f"noise:{reading.reason}"] += 1
-        elif isinstance(reading, Unscorable):
-            found.append((hit, None, {"status": reading.status}))
-        else:
-            by_day[reading.access.day].append((hit, reading))
+    page = Page(deployment, deployment.sources[batch.source], hits)
     # An access's own time can fall on another day than the time by which its record is listed.
-    keys = deployment.models.keys(refresh=True) if by_day.keys() - {batch.day} else {}
-    for day, read in by_day.items():
-        key = batch.model if day == batch.day else newest_key(keys, day)
-        scored, version, joined = _score(deployment, source, key, [reading for _, reading in read])
+    by_day = map_reduce(page.readings, lambda reading: reading.access.day)
+    models = deployment.models.keys(refresh=True) if by_day.keys() - {batch.day} else {}
+    for day, readings in by_day.items():
+        model = deployment.models.for_scoring(batch.model if day == batch.day else newest_key(models, day), day)
+        accesses = [reading.access for reading in readings]
+        keys, documents = zip(*page.documents(readings), strict=True)
+        scores = score(deployment.shelf, deployment.config.detection, model, accesses, documents)
+        scored = list(map(Scored, accesses, keys, scores))
         marks.mark(deployment, day, scored, live=batch.manner.live)
-        publish_watched(deployment, scored)
-        found += [(hit, s.access, results.fields_of(s, version)) for (hit, _), s in zip(read, scored, strict=True)]
-        counts["with_text"] += joined
-    outcomes = results.write(deployment, source, found, live=batch.manner.live, again=batch.manner.rescore)
-    counts.update(fields["status"] for _, _, fields in found)
-    tally.count(deployment, source.name, counts)
-    return outcomes
-
-
-def _score(
-    deployment: Deployment, source: Source, key: str, readings: Sequence[Reading]
-) -> tuple[list[Scored], str, int]:
-    """The scores, the model's version, and how many accesses had a text."""
-    accesses = [reading.access for reading in readings]
-    model = deployment.models.for_scoring(key, accesses[0].day)
-    keys, documents = zip(*documents_of(deployment, source.name, readings), strict=True)
-    scores = score(deployment.shelf, deployment.config.detection, model, accesses, documents)
-    joined = sum(document.text is not None for document in documents)
-    return list(map(Scored, accesses, keys, scores)), date_of(model.day).isoformat(), joined
+        page.add(scored, model.day)
+    return page.write(batch.manner)

@@ -5,7 +5,7 @@ So a stretch of time in which a reading found only those is noted as settled, wi
 is read again only when that changes. The notes are in Redis; without them each stretch is read once more.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from docportrait.cache.client import DAY
 from docportrait.cluster.client import Json
 from docportrait.errors import UnavailableError
 from docportrait.pipeline.deployment import Deployment
+from docportrait.pipeline.enrichment.floods import Lane
 from docportrait.pipeline.enrichment.records import PAGE, SEARCH, Span, in_spans
 from docportrait.sources.source import Source
 
@@ -38,6 +39,10 @@ class Pending:
     deployment: Deployment
     source: Source
     everything: bool = False  # for a rescore
+    lane: Lane | None = None  # without one, the records of all users
+
+    def query(self, spans: Sequence[Span]) -> Json:
+        return in_spans(self.source, spans, unscored=not self.everything, lane=self.lane)
 
     def days(self, spans: Sequence[Span]) -> dict[int, Stretch]:
         """The days that have changed since they settled, each cut to the span that it lies in."""
@@ -72,10 +77,15 @@ class Pending:
             groups[-1].append(stretch)
             room -= stretch.count
         if not groups:
-            self.settle([day])
+            self._settle([day])
         return groups
 
-    def settle(self, stretches: Sequence[Stretch]) -> None:
+    def after_reading(self, stretches: Sequence[Stretch], seen: int, outcomes: Collection[str]) -> None:
+        """Settles them if all their records were seen, and all will go on matching."""
+        if set(outcomes) <= {"aside"} and seen >= sum(stretch.count for stretch in stretches):
+            self._settle(stretches)
+
+    def _settle(self, stretches: Sequence[Stretch]) -> None:
         if stretches and not self.everything:
             start, end = stretches[0].span.start, stretches[0].span.end
             whole = end is None or end - start > _FINER[0]
@@ -103,7 +113,7 @@ class Pending:
             if child := _unsettled(notes, span, bucket):
                 busy.add(max(parent.start for parent in spans if parent.start <= span.start))
                 yield child
-        self.settle([parent for parent in parents if parent.span.start not in busy])
+        self._settle([parent for parent in parents if parent.span.start not in busy])
 
     def _histogram(self, spans: Sequence[Span], interval: Json) -> list[Json]:
         # No record here lacks a time. `missing` only keeps the cluster off its shortcuts for date histograms, which
@@ -115,8 +125,9 @@ class Pending:
         return list(answer["aggregations"]["stretches"]["buckets"]) if "aggregations" in answer else []
 
     def _search(self, spans: Sequence[Span], body: Json) -> Json:
-        query = in_spans(self.source, spans, unscored=not self.everything)
-        return self.deployment.cluster.search(self.source.index, {"size": 0, "query": query, **body}, **SEARCH)
+        return self.deployment.cluster.search(
+            self.source.index, {"size": 0, "query": self.query(spans), **body}, **SEARCH
+        )
 
     def _sum(self) -> Json:
         return {"times": {"sum": {"field": self.source.time_field}}}
@@ -125,7 +136,8 @@ class Pending:
         return {} if self.everything else self.deployment.cache.table(self._table(table))
 
     def _table(self, table: str) -> str:
-        return f"settled:{self.deployment.reading_rules(self.source)}:{table}"
+        slow = ":slow" * bool(self.lane and self.lane.slow)
+        return f"settled:{self.deployment.reading_rules(self.source)}:{table}{slow}"
 
 
 def _worth_cutting(stretch: Stretch) -> bool:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from docportrait.cluster.client import Json
 from docportrait.pipeline.deployment import Deployment
+from docportrait.pipeline.enrichment.floods import Lane
 from docportrait.pipeline.store.actions import now, where
 from docportrait.sources.source import Noise, Reading, Source, Unscorable
 
@@ -22,7 +23,7 @@ class Span(Struct, frozen=True, array_like=True):
     end: int | None
 
 
-def in_spans(source: Source, spans: Sequence[Span], *, unscored: bool) -> Json:
+def in_spans(source: Source, spans: Sequence[Span], *, unscored: bool, lane: Lane | None = None) -> Json:
     field = source.time_field
     times: list[Json] = []
     for span in spans:
@@ -30,22 +31,23 @@ def in_spans(source: Source, spans: Sequence[Span], *, unscored: bool) -> Json:
         times.append({"range": {field: {"gte": span.start, **end, "format": "epoch_millis"}}})
         if span.end is None:
             times.append({"bool": {"must_not": {"exists": {"field": field}}}})
-    query = where(source.query, {"bool": {"should": times}})
+    query = where(source.query, {"bool": {"should": times}}, *([lane.query()] if lane and lane.accounts else []))
     if unscored:
         query["bool"]["must_not"] = {"exists": {"field": "docportrait.status"}}
     return query
 
 
+def by_time(source: Source, order: str) -> list[Json]:
+    """A sort that gives each hit's time in milliseconds."""
+    return [{source.time_field: {"order": order, "unmapped_type": "date", "numeric_type": "date"}}]
+
+
 def pages(
-    deployment: Deployment, source: Source, span: Span, *, unscored: bool, size: int = PAGE
+    deployment: Deployment, source: Source, query: Json, size: int = PAGE, **more: object
 ) -> Iterator[list[Json]]:
-    body = {
-        "query": in_spans(source, [span], unscored=unscored),
-        # Only a whole record shows whether an update would leave it as it is.
-        "_source": source.fields if source.read_only else True,
-        "seq_no_primary_term": True,
-    }
-    return deployment.cluster.scan(source.index, body, size, **SEARCH)
+    # Only a whole record shows whether an update would leave it as it is.
+    body = {"query": query, "_source": source.fields if source.read_only else True, "seq_no_primary_term": True}
+    return deployment.cluster.scan(source.index, body | more, size, **SEARCH)
 
 
 def read(source: Source, hits: Sequence[Json]) -> list[Reading | Unscorable | Noise]:

@@ -9,7 +9,7 @@ from docportrait.detection.calendar import date_of
 from docportrait.pipeline.backlog import HORIZON_DAYS
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment.pending import Pending
-from docportrait.pipeline.enrichment.records import SEARCH, Span, in_spans
+from docportrait.pipeline.enrichment.records import SEARCH, Span, by_time, in_spans
 from docportrait.pipeline.monitoring import tally
 from docportrait.pipeline.store.actions import now, put, where
 from docportrait.sources.source import Source
@@ -83,11 +83,7 @@ def _of_source(deployment: Deployment, source: Source) -> SourceHealth:
     today, cluster = deployment.today(), deployment.cluster
     horizon = Span(deployment.start_of(today - HORIZON_DAYS), deployment.start_of(today + 1))
     # A sender whose clock is ahead must not hide the silence.
-    latest = {
-        "size": 1,
-        "_source": False,
-        "sort": [{source.time_field: {"order": "desc", "unmapped_type": "date", "numeric_type": "date"}}],
-    }
+    latest = {"size": 1, "_source": False, "sort": by_time(source, "desc")}
     query = in_spans(source, [Span(0, now() + _HOUR)], unscored=False)
     hits = cluster.search(source.index, latest | {"query": query, "track_total_hits": False}, **SEARCH)["hits"]["hits"]
     newest = hits[0]["sort"][0] if hits else None

@@ -14,6 +14,12 @@ def count(deployment: Deployment, source: str, amounts: Mapping[str, int]) -> No
     deployment.cache.add(f"tally:{_minute()}:{source}", amounts, 180)
 
 
+def progress(deployment: Deployment, table: str, records: int) -> None:
+    """For the progress bar of a `backfill`, if one has named its table."""
+    if table:
+        deployment.cache.add(table, {"done": records}, 3600)
+
+
 def totals(deployment: Deployment, source: str) -> Counter[str]:
     return _read(deployment, f"tally:{source}")
 

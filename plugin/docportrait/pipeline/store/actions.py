@@ -2,13 +2,9 @@
 
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from docportrait.cluster.client import Action, Json
-
-T = TypeVar("T")
 
 
 def now() -> int:
@@ -25,15 +21,15 @@ def remove(index: str, key: str) -> Action:
     return {"delete": {"_index": index, "_id": key}}, None
 
 
+def unchanged(hit: Json) -> Json:
+    """The target of a write that is refused if the document has changed since it was read."""
+    version = {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}
+    return {"_index": hit["_index"], "_id": hit["_id"], **version}
+
+
 def data_of(hit: Json) -> bytes:
     return b64decode(hit["_source"]["data"])
 
 
 def where(*clauses: Json, **terms: object) -> Json:
     return {"bool": {"filter": [*clauses, *({"term": {field: value}} for field, value in terms.items())]}}
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk

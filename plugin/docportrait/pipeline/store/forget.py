@@ -40,6 +40,7 @@ def forget(deployment: Deployment, user: str) -> Counter[str]:
             erased["mentions in others' alerts"] = sum(_from_alerts(deployment, s, user) for s in ("alerts", "tickets"))
             erased["mentions in others' evidence"] = _from_evidence(deployment, user)
             erased["models"] = _from_models(deployment, user)
+    deployment.cache.clear("floods:")
     return erased + _from_records(deployment, user)
 
 

@@ -4,16 +4,17 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from more_itertools import chunked
 from xxhash import xxh3_128_hexdigest
 
 from docportrait.cluster.client import Json
 from docportrait.codec import pack, unpack
 from docportrait.detection.results import Scored
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.store.actions import chunks, data_of, put, remove, where
+from docportrait.pipeline.store.actions import data_of, put, remove, where
 
 _SHARDS = 32  # a user's marks all fall in one, so that workers can share a day without sharing a user
-_ACCESSES_PER_JOB = 20_000
+_ACCESSES_PER_JOB = 5000
 
 
 def mark(deployment: Deployment, day: int, scored: Sequence[Scored], *, live: bool) -> None:
@@ -50,7 +51,7 @@ def waiting(deployment: Deployment, which: Json) -> dict[int, list[list[str]]]:
 
 
 def read(deployment: Deployment, ids: Sequence[str]) -> Iterator[list[Scored]]:
-    for some in chunks(ids, 200):
+    for some in chunked(ids, 200):
         hits = deployment.cluster.get_many(deployment.index("evidence"), some)
         yield from (unpack(list[Scored], data_of(hit)) for hit in hits if hit)
 

@@ -1,6 +1,8 @@
 """The list of stored models. Each entry points at a model's table of contents on the shelf."""
 
-from docportrait.cluster.client import Cluster, Json
+from collections.abc import Iterable
+
+from docportrait.cluster.client import Action, Cluster, Json
 from docportrait.detection.model import Model
 from docportrait.pipeline.store.actions import put, where
 from docportrait.pipeline.store.shelf import ClusterShelf
@@ -37,15 +39,26 @@ class Models:
         """Stores a day's model unless that day has one, and returns the key of the one that stands."""
         (key,) = self._shelf.put([model])
         self._shelf.flush()
-        entry = {"kind": "model", "day": model.day, "key": key, "parent": parent, "labelled": False}
-        if self._cluster.bulk([put(self._index, entry_id(model.day), entry, how="create")]):
+        if self._cluster.bulk([self._entry(model.day, key, parent)]):
             (standing,) = self._cluster.get_many(self._index, [entry_id(model.day)])
             if standing:
                 return str(standing["_source"]["key"])
-            self._cluster.write([put(self._index, entry_id(model.day), entry, how="create")])  # raises the cause
-        if parent:
-            self._shelf.evict({parent} | self.load(parent).keys() - model.keys())
+            self.enter({model.day: key}, parent)  # raises the cause
+        self.release([parent], key)
         return key
+
+    def enter(self, keys: dict[int, str], parent: str) -> None:
+        """Lists models that are on the shelf, each the parent of the next. A day that has one keeps it."""
+        self._cluster.write(list(map(self._entry, keys, keys.values(), [parent, *keys.values()])))
+
+    def release(self, keys: Iterable[str], newest: str) -> None:
+        """Frees Redis of these models, but for the parts that `newest` shares."""
+        older = {part for key in keys if key for part in (key, *self.load(key).keys())}
+        self._shelf.evict(older - {newest} - self.load(newest).keys())
+
+    def _entry(self, day: int, key: str, parent: str) -> Action:
+        entry = {"kind": "model", "day": day, "key": key, "parent": parent, "labelled": False}
+        return put(self._index, entry_id(day), entry, how="create")
 
     def amend(self, changes: dict[int, Json]) -> None:
         updates = [({"update": {"_index": self._index, "_id": entry_id(d)}}, {"doc": c}) for d, c in changes.items()]

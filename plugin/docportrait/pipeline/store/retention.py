@@ -2,7 +2,7 @@
 
 from docportrait.cluster.client import Json
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.store.actions import now, remove, where
+from docportrait.pipeline.store.actions import now, remove, unchanged, where
 from docportrait.pipeline.store.models import entry_id
 from docportrait.pipeline.store.shelf import pieces_of
 
@@ -28,28 +28,24 @@ def prune(deployment: Deployment) -> None:
 
 def sweep_parts(deployment: Deployment, which: Json) -> None:
     """Deletes the matching parts that no model needs."""
-    index, keys = deployment.index("models"), set()
-    for entry in deployment.models.entries(refresh=True):
-        keys |= {entry["key"], *deployment.models.load(entry["key"]).keys()}
+    index, models, keys = deployment.index("models"), deployment.models.keys(refresh=True), set()
+    for key in models.values():
+        keys |= {key, *deployment.models.load(key).keys()}
+    deployment.shelf.evict(models[day] for day in sorted(models)[:-1])
     needed = {piece for key in keys for piece in pieces_of(key)}
     body = {"query": where(which, kind="part"), "_source": False, "seq_no_primary_term": True}
     for page in deployment.cluster.scan(index, body):
         # A part that a new model has just stored again has another sequence number, and stays.
-        deployment.cluster.write([_remove_unchanged(hit) for hit in page if hit["_id"] not in needed])
+        deployment.cluster.write([({"delete": unchanged(hit)}, None) for hit in page if hit["_id"] not in needed])
 
 
 def delete_matching(deployment: Deployment, suffix: str, query: Json) -> int:
     index, count = deployment.index(suffix), 0
     deployment.cluster.refresh(index)
     for page in deployment.cluster.scan(index, {"query": query, "_source": False, "seq_no_primary_term": True}):
-        deployment.cluster.write([_remove_unchanged(hit) for hit in page], refresh=True)
+        deployment.cluster.write([({"delete": unchanged(hit)}, None) for hit in page], refresh=True)
         count += len(page)
     return count
-
-
-def _remove_unchanged(hit: Json) -> tuple[Json, None]:
-    version = {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}
-    return {"delete": {"_index": hit["_index"], "_id": hit["_id"], **version}}, None
 
 
 def _older_than(days: int, field: str = "event.ingested") -> Json:

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cachetools import LRUCache
+from more_itertools import chunked
+from msgspec import Struct
+from msgspec.structs import astuple
 from xxhash import xxh3_128_hexdigest
 
 from docportrait.cache.client import DAY, Cache
@@ -11,7 +14,7 @@ from docportrait.cluster.client import Cluster
 from docportrait.codec import pack, unpack, unpacked_size
 from docportrait.detection.access import Access
 from docportrait.errors import DocportraitError
-from docportrait.pipeline.store.actions import chunks, data_of, put
+from docportrait.pipeline.store.actions import data_of, put
 
 if TYPE_CHECKING:
     from docportrait.detection.document import Document
@@ -24,6 +27,7 @@ _PIECE = 3 << 20  # bytes of a part in one stored document, so that no request i
 _PARTS_IN_PROCESS = 600 << 20  # bytes
 _DOCUMENTS_IN_PROCESS = 200 << 20
 _OBJECT_BYTES = 800  # what Python adds to each
+_BOXING = 8  # times their stored size, for the numbers and strings outside arrays
 
 
 class ClusterShelf:
@@ -38,10 +42,10 @@ class ClusterShelf:
 
     def get(self, kind: type[T], keys: Sequence[str]) -> list[T]:
         found = {key: held[0] for key in keys if (held := self._parts.get(key))}
-        for missing in chunks({key: None for key in keys if key not in found}, 500):
+        for missing in chunked({key: None for key in keys if key not in found}, 500):
             for key, data in self._read_parts(missing).items():
                 found[key] = unpack(kind, data)
-                self._parts[key] = found[key], unpacked_size(data) + _OBJECT_BYTES
+                self._parts[key] = found[key], footprint(found[key], data)
         return [found[key] for key in keys]
 
     def put(self, parts: Sequence[object]) -> list[str]:
@@ -52,7 +56,15 @@ class ClusterShelf:
         return keys
 
     def flush(self) -> None:
+        self.store(self.unwritten())
+
+    def unwritten(self) -> dict[str, bytes]:
+        """Hands over what was put, for `store`."""
         parts, self._unwritten = self._unwritten, {}
+        return parts
+
+    def store(self, parts: Mapping[str, bytes]) -> None:
+        """May run in another thread, as may `evict`."""
         pieces = [
             put(self._parts_index, piece, {"kind": "part"}, data[n * _PIECE : (n + 1) * _PIECE])
             for key, data in parts.items()
@@ -69,7 +81,7 @@ class ClusterShelf:
         from docportrait.detection.document import Document
 
         found = {key: held[0] for key in keys if (held := self._documents.get(key))}
-        for missing in chunks({key: None for key in keys if key not in found}, 5000):
+        for missing in chunked({key: None for key in keys if key not in found}, 5000):
             for key, data in self._read_documents(missing).items():
                 found[key] = self._hold(key, unpack(Document, data), data)
         return [found.get(key) for key in keys]
@@ -118,6 +130,16 @@ class ClusterShelf:
 def pieces_of(key: str) -> list[str]:
     digest, count = key.split(".")
     return [f"{digest}-{n}" for n in range(int(count))]
+
+
+def footprint(part: object, data: bytes) -> int:
+    """About how much memory a part takes, and at most the whole cache."""
+    arrays = _array_bytes(part)
+    return min(arrays + _BOXING * (unpacked_size(data) - arrays) + _OBJECT_BYTES, _PARTS_IN_PROCESS)
+
+
+def _array_bytes(value: object) -> int:
+    return sum(map(_array_bytes, astuple(value))) if isinstance(value, Struct) else getattr(value, "nbytes", 0)
 
 
 def _present(keys: Sequence[str], values: Iterable[bytes | None]) -> dict[str, bytes]:

@@ -1,0 +1,27 @@
+"""One user's flood, with a few records of others under it."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from docportrait.pipeline import live
+from tests.deployments import ACCESSES, access
+
+DYNAMIC = {"properties": ACCESSES["properties"]}  # strings are analysed text
+
+
+@pytest.mark.parametrize(("source", "mappings"), [("", ACCESSES), ("read_only = true", DYNAMIC)])
+def test_others_are_scored_before_a_flood_and_the_flood_after_them(new_stack, source, mappings):
+    when = datetime.now(UTC)
+    flood = [access(f"flood{n}", when, "CORP\\Robot") for n in range(5200)]
+    stack = new_stack(source=source).prepare([*flood, access("other", when, "CORP\\ada")], mappings=mappings)
+
+    def scored():
+        aside = [row["docportrait"] for row in stack.own("scores").values()]
+        return sorted(result["user"] for result in [*stack.results().values(), *aside] if result)
+
+    for _ in range(2):
+        live.score_fresh(stack.deployment, stack.index)
+    assert scored() == ["ada"]
+    live.score_floods(stack.deployment)
+    assert scored() == ["ada"] + ["robot"] * len(flood)
