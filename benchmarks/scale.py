@@ -1,83 +1,111 @@
-"""A day of 500 accesses a person, and the refit after it, for organisations of several sizes. Names and paths only."""
+"""A day of 500 accesses a person, and the refit after it, for organisations of several sizes.
+
+The company is synthetic. Its documents are given the texts of real mail, so that models have their real size.
+"""
 
 import argparse
-import threading
+import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from datetime import timedelta
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 from more_itertools import chunked
 
-from benchmarks.speed.day import last_friday
-from benchmarks.stacks import new_stack, seconds_of
+from benchmarks.processes import Usage
+from benchmarks.stacks import new_stack
+from benchmarks.traffic import last_friday
 from docportrait.sandbox.company import Company
 from docportrait.sandbox.servers import Redis
+from docportrait.sources.ndjson import read_documents
 from tests.deployments import Stack, access, wait_for
 
-_COLUMNS = ("users", "accesses", "score and assess", "µs an access", "refit", "largest process", "portrait", "Redis")
+
+class Cost(NamedTuple):
+    seconds: float
+    serial: float  # the seconds that more workers would not shorten
+    workers: float  # processor seconds
+    cluster: float
 
 
-def measure(people: int, per_day: int) -> list[str]:
+def measure(people: int, per_day: int, texts: list[str]) -> dict[str, str]:
+    """A quiet day comes first, so that the busy one has a model, and the refit starts from one."""
     thursday = last_friday() - timedelta(1)
-    with Redis() as redis, new_stack(redis.url) as stack, stack.prepare().celery("worker") as worker:
+    quiet, busy = (Company(thursday, people, 2, per_day=count, stories=False) for count in (25, per_day))
+    documents = (document | {"content": text} for document, text in zip(quiet.documents(), cycle(texts)))
+    with Redis() as redis, new_stack(redis.url) as stack, stack.prepare((), documents).celery("worker") as pool:
         wait_for(stack.deployment.broker.processes)
-        with _peak_memory(worker.pid) as peak:
-            _load(stack, Company(thursday, people, 2, text=False, per_day=25, stories=False), 0)
-            _fit_through(stack, f"{thursday}T00:00:00Z")
-            count = _load(stack, Company(thursday, people, 2, text=False, per_day=per_day, stories=False), 1)
-            scoring = seconds_of(stack, "backfill")
-            assert not stack.unscored()
-            refit = _fit_through(stack, f"{thursday + timedelta(1)}T00:00:00Z")
+        with Usage(pool.pid) as usage:
+            _load(stack, quiet, 0)
+            _backfill(stack, usage, fit=f"{thursday}T00:00:00Z")
+            count = _load(stack, busy, 1)
+            day = _backfill(stack, usage)
+            assert not stack.unscored() and not stack.unassessed()
+            refit = _backfill(stack, usage, fit=f"{thursday + timedelta(1)}T00:00:00Z")
+            peak = usage.peak_megabytes()
         cache, users = stack.deployment.cache, stack.deployment.models.newest().users.values()
-        portraits = [len(data) for data in cache.get([f"part:{own['portrait']}" for own in users if "portrait" in own])]
+        portraits = cache.get([f"part:{own['portrait']}" for own in users if "portrait" in own])
+        parts = cache.get([f"part:{key}" for own in users for key in own.values()])
         with cache.connection() as client:
             used = client.info("memory")["used_memory"]
-    sizes = f"{peak[0] / 1e3:,.0f} MB", f"{sum(portraits) / len(portraits) / 1e3:.1f} KB", f"{used / 1e6:,.0f} MB"
-    return [f"{people:,}", f"{count:,}", f"{scoring:.1f} s", f"{scoring / count * 1e6:.0f}", f"{refit:.1f} s", *sizes]
+    return {
+        "users": f"{people:,}",
+        "accesses": f"{count:,}",
+        "score and assess": f"{day.seconds:,.1f} s",
+        "of that, serial": f"{day.serial:.1f} s",
+        "time for each access": f"{day.seconds / count * 1e6:.0f} µs",
+        "the workers' processor time for each": f"{day.workers / count * 1e6:.0f} µs",
+        "the cluster's processor time for each": f"{day.cluster / count * 1e6:.0f} µs",
+        "refit and label": f"{refit.seconds:.1f} s",
+        "of the refit, serial": f"{refit.serial:.1f} s",
+        "largest process": f"{peak:,.0f} MB",
+        "a portrait in Redis": f"{sum(map(len, portraits)) / len(portraits) / 1e3:.1f} KB",
+        "all of a user's parts": f"{sum(map(len, parts)) / len(users) / 1e3:.1f} KB",
+        "Redis in all": f"{used / 1e6:,.0f} MB",
+    }
 
 
 def _load(stack: Stack, company: Company, index: int) -> int:
-    count, staff = 0, company.staff
-    for company.staff in chunked(staff, 500):  # so that the generator holds only so many people's day at once
-        records = company.records_of(index)
-        stack.add([r | {"event": r["event"] | {"id": f"{r['event']['id']}-{count}"}} for r in records], refresh=False)
-        count += len(records)
+    def load(staff: list) -> int:
+        some = copy(company)
+        some.staff = staff
+        records = some.records_of(index)
+        for record in records:
+            record["event"]["id"] += f"-{staff[0].team}"
+        stack.add(records, refresh=False)
+        return len(records)
+
+    with ThreadPoolExecutor(2) as threads:  # a few teams at a time, so that the generator holds little
+        count = sum(threads.map(load, chunked(company.staff, 140)))
     stack.cluster.refresh(stack.index)
     return count
 
 
-def _fit_through(stack: Stack, time_of_day: str) -> float:
-    """One record on a day has `backfill` fit that day's model."""
-    stack.add([access(time_of_day, time_of_day)])
-    return seconds_of(stack, "backfill")
+def _backfill(stack: Stack, usage: Usage, fit: str = "") -> Cost:
+    """One record at the time `fit` has that day's model fitted."""
 
+    def clocks() -> list[float]:
+        nodes = stack.cluster.request("GET", "_nodes/stats/process")["nodes"].values()
+        cluster = sum(node["process"]["cpu"]["total_in_millis"] for node in nodes) / 1000
+        return [time.perf_counter(), usage.processor_seconds(), cluster]
 
-@contextmanager
-def _peak_memory(parent: int) -> Iterator[list[int]]:
-    """The most kilobytes that any of a worker's processes has held."""
-    peak, ended = [0], threading.Event()
-
-    def watch() -> None:
-        while not ended.wait(0.5):
-            for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
-                with suppress(OSError, IndexError):  # it has ended
-                    peak[0] = max(peak[0], int(Path(f"/proc/{child}/status").read_text().split("VmHWM:")[1].split()[0]))
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield peak
-    finally:
-        time.sleep(0.6)
-        ended.set()
+    stack.add([access(fit, fit)] if fit else [])
+    before, said = clocks(), stack.command("backfill", timeout=None).stderr
+    seconds, workers, cluster = (end - start for start, end in zip(before, clocks(), strict=True))
+    shared = sum(map(float, re.findall(r"the workers shared ([\d.]+) s", said)))
+    return Cost(seconds, seconds - shared, workers, cluster)
 
 
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("people", type=int, nargs="*", default=[100, 1000, 10_000])
+    options.add_argument("data", type=Path, help="holds enron/")
+    options.add_argument("--people", type=int, nargs="+", default=[100, 1000, 10_000])
     options.add_argument("--per-day", type=int, default=500)
     arguments = options.parse_args()
-    print(f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|")
+    mail = [text for _, text in read_documents(arguments.data / "enron/documents.ndjson.gz")]
     for size in arguments.people:
-        print(f"| {' | '.join(measure(size, arguments.per_day))} |", flush=True)
+        figures = measure(size, arguments.per_day, mail)
+        print(*(f"{name:40}{value:>12}" for name, value in figures.items()), "", sep="\n", flush=True)

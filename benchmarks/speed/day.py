@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from datetime import date, timedelta
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -11,16 +10,13 @@ from more_itertools import chunked
 
 from benchmarks.speed.result import Result
 from benchmarks.stacks import new_stack, seconds_of
+from benchmarks.traffic import last_friday
 from docportrait.sandbox.company import Company
-from tests.deployments import ACCESSES, Stack, days_ago
+from tests.deployments import ACCESSES, Stack
 
 Json = dict[str, Any]
 RECORDS = 200_000
 _PEOPLE, _HISTORY_DAYS = 500, 9
-
-
-def last_friday() -> date:
-    return days_ago(1) - timedelta((days_ago(1).weekday() - 4) % 7)
 
 
 def measure(data: Path) -> list[Result]:

@@ -1,39 +1,48 @@
-"""From a record's indexing to its score under `docportrait run`, alone and beside a backfill."""
+"""From a record's indexing to its score in live mode: alone, and beside whatever could hold it up."""
 
 import time
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from benchmarks.speed.result import Result
 from benchmarks.stacks import new_stack
-from benchmarks.traffic import Json, ingest, with_history
+from benchmarks.traffic import Json, ingest, last_friday
 from docportrait.sandbox.company import Company
-from tests.deployments import Stack, days_ago, wait_for
+from tests.deployments import Stack, access, days_ago, wait_for
 
-RATE, SECONDS, PEOPLE = 1000, 40, 300
+RATE, SECONDS, PEOPLE = 1000, 40, 1000
+FLOOD, HUGE_BYTES = 1_000_000, 50_000_000
 
 
-def measure(data: Path) -> list[Result]:
+def measure(data: Path) -> Iterator[Result]:
+    company = Company(last_friday(), PEOPLE, days=5, per_day=25, stories=False)
+    records = list(company.records())
     with new_stack() as stack:
-        history = with_history(stack, PEOPLE)
-        stack.add(Company(days_ago(120), PEOPLE, days=30, per_day=25, stories=False).records())
-        with stack.started("run"):
+        stack.prepare(records, company.documents()).command("backfill")
+        stack.add(Company(days_ago(120), PEOPLE, days=7, per_day=25, stories=False).records())
+        with stack.celery("worker"):
             wait_for(stack.deployment.broker.processes)
-            results = []
-            for beside in ("", "backfill"):
-                with stack.started("backfill", "--from", str(days_ago(160))) if beside else nullcontext() as other:
-                    waits = _waits(stack, history)
-                    assert not (other and other.poll()), "the backfill failed"
-                work = f"Indexing to score at {RATE:,} a second, p99{beside and ', during a backfill'}"
-                note = f"median {np.median(waits):.1f} s"
-                results.append(Result(work, float(np.percentile(waits, 99)), must=10, goal=3, note=note))
-            return results
+            with stack.celery("beat"):
+                wait_for(lambda: stack.deployment.cache.table("caught_up"))
+                cases = {
+                    "during a refit": _refit,
+                    "alone": lambda _: time.sleep(SECONDS),
+                    "during a backfill": lambda _: stack.command("backfill", "--from", str(days_ago(130))),
+                    f"beside documents of {HUGE_BYTES / 1e6:.0f} MB": _huge_documents,
+                    f"beside one user's {FLOOD:,} accesses": _flood,
+                }
+                for name, work in cases.items():
+                    yield _beside(stack, records, name, work)
 
 
-def _waits(stack: Stack, history: list[Json]) -> list[float]:
-    """Follows two records of each request, looking four times a second."""
+def _beside(stack: Stack, records: list[Json], name: str, work: Callable[[Stack], object]) -> Result:
+    """Ingests for as long as the work lasts. Follows two records of each request, looking four times a second."""
     waiting: dict[str, float] = {}
     waits: list[float] = []
 
@@ -43,8 +52,49 @@ def _waits(stack: Stack, history: list[Json]) -> list[float]:
                 waits.append(time.monotonic() - waiting.pop(hit["_id"]))
         return not waiting
 
-    for ids in ingest(stack, history, RATE, SECONDS):
-        waiting |= dict.fromkeys((ids[0], ids[-1]), time.monotonic())
-        look()
+    with ThreadPoolExecutor(1) as thread:
+        start, other = time.monotonic(), thread.submit(work, stack)
+        for ids in takewhile(lambda _: not other.done(), ingest(stack, records, RATE, 3600)):
+            waiting |= dict.fromkeys((ids[0], ids[-1]), time.monotonic())
+            look()
+        other.result()
+    seconds = time.monotonic() - start
     wait_for(look, 300)
-    return waits
+    note = f"median {np.median(waits):.1f} s, over {seconds:.0f} s at {len(waits) / 8 / seconds * RATE:,.0f} a second"
+    return Result(f"Indexing to score, p99, {name}", float(np.percentile(waits, 99)), must=10, goal=3, note=note)
+
+
+def _refit(stack: Stack) -> None:
+    """The scheduler has just begun today's."""
+
+    def done() -> bool:
+        newest = stack.deployment.models.entries()[-1]
+        return newest["day"] == stack.deployment.today() and newest["labelled"]
+
+    assert not done()
+    wait_for(done, 300)
+
+
+def _huge_documents(stack: Stack) -> None:
+    """Somebody opens three of them, one after the other."""
+    text = " ".join(f"word{n}" for n in range(HUGE_BYTES // 12))
+    index = f"{stack.name}.documents"
+    for key in (f"{n:064x}" for n in range(3)):
+        stack.cluster.write([({"index": {"_index": index, "_id": key}}, {"content": text})], refresh=True)
+        stack.add([access(key, datetime.now(UTC), file={"name": "dump.txt", "hash": {"sha256": key}})])
+        _until_scored(stack, key)
+
+
+def _flood(stack: Stack) -> None:
+    """They come as fast as the cluster takes them, and all of them are different files."""
+    for numbers in chunked(range(FLOOD), 5000):
+        stack.add([access(f"flood{n}", datetime.now(UTC), "robot", f"{n}.pdf") for n in numbers], refresh=False)
+    theirs = {"term": {"user.name": "robot"}}
+    while stack.count(
+        stack.index, {"bool": {"filter": theirs, "must_not": {"exists": {"field": "docportrait.status"}}}}
+    ):
+        time.sleep(5)
+
+
+def _until_scored(stack: Stack, key: str) -> None:
+    wait_for(lambda: stack.cluster.get_many(stack.index, [key], ["docportrait.status"])[0]["_source"])

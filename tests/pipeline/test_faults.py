@@ -117,10 +117,10 @@ from docportrait.pipeline import chores
 from docportrait.pipeline.enrichment import enrich
 from docportrait.pipeline import live
 from docportrait.pipeline.deployment import Deployment
-from docportrait_workers.lifecycle import _load_kernels
+from docportrait_workers.lifecycle import load_kernels
 
 score = enrich.score
-_load_kernels()
+load_kernels()
 def crash(*_):
     {crash}
 enrich.score = lambda *a: crash() if any(access.name == "poison" for access in a[3]) else score(*a)

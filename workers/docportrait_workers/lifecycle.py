@@ -31,7 +31,7 @@ def _log(loglevel: int | None = None, **_: Any) -> None:
 
 
 @signals.worker_init.connect
-def _load_kernels(**_: Any) -> None:
+def load_kernels(**_: Any) -> None:
     """Replays a few made-up days before the pool forks, so that its processes share the loaded kernels."""
     company = Company(date(2026, 1, 9), people=4, days=3, stories=False)
     settings, shelf = DetectionSettings(), MemoryShelf()

@@ -3,7 +3,7 @@
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from docportrait.cache.client import Cache
@@ -17,6 +17,11 @@ _TAKE = """
 if (redis.call('get', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
 redis.call('set', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 1
+"""
+_CLAIM = """
+local free = {}
+for n, key in ipairs(KEYS) do if redis.call('set', key, 1, 'NX', 'EX', ARGV[1]) then free[#free + 1] = n - 1 end end
+return free
 """
 _RELEASE = "if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('pexpire', KEYS[1], ARGV[2]) end"
 
@@ -49,6 +54,18 @@ def lease(cache: Cache, name: str, *, wait: bool = False, rest: float = 0) -> It
         renewer.join()
         with suppress(UnavailableError), cache.connection() as client:
             client.eval(_RELEASE, 1, key, holder, int(min((time.process_time() - start) * rest, _LONGEST_REST) * 1000))
+
+
+@contextmanager
+def claims(cache: Cache, names: Sequence[str]) -> Iterator[list[str]]:
+    """Many short leases at once, which are not renewed. Gives the names that were free."""
+    with cache.connection() as client:
+        free = client.eval(_CLAIM, len(names), *(f"{cache.prefix}claim:{name}" for name in names), SECONDS)
+    mine = [names[n] for n in free]
+    try:
+        yield mine
+    finally:
+        cache.delete(f"claim:{name}" for name in mine)
 
 
 def is_held(cache: Cache, name: str) -> bool:

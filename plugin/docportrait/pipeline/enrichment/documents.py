@@ -1,13 +1,16 @@
 """Finds each access's document on the shelf, and fetches and analyses only those that are new."""
 
+import time
 from collections.abc import Sequence
 
 from more_itertools import chunked
 from xxhash import xxh3_128_hexdigest
 
+from docportrait.cache.lease import claims
 from docportrait.detection.access import Access
 from docportrait.detection.document import Document, describe
 from docportrait.pipeline.deployment import Deployment
+from docportrait.sources.content import Content
 from docportrait.sources.source import Reading
 
 WATCHED_LIMIT = 2000  # documents of one collection
@@ -21,13 +24,22 @@ def documents_of(deployment: Deployment, source: str, readings: Sequence[Reading
     examples = dict(zip(keys, readings, strict=True))
     known = zip(examples, deployment.shelf.documents(list(examples)), strict=True)
     found = {key: (key, document) for key, document in known if document}
-    for new in chunked([key for key in examples if key not in found], _TEXTS_AT_ONCE):
-        accesses = [examples[key].access for key in new]
-        texts = content.texts([examples[key] for key in new])
-        # A text that is missing may yet be crawled, so the name stands in for it under another key.
-        final = [key if text else _key(access, "") for key, access, text in zip(new, accesses, texts, strict=True)]
-        found.update(zip(new, _shelved(deployment, final, accesses, texts, absent=set(new)), strict=True))
+    while missing := [key for key in examples if key not in found]:
+        for some in chunked(missing, _TEXTS_AT_ONCE):
+            # What another worker is analysing right now is waited for.
+            with claims(deployment.cache, some) as mine:
+                found |= {key: (key, document) for key, document in deployment.shelf.recent_documents(some).items()}
+                found |= _analysed(deployment, content, {key: examples[key] for key in mine if key not in found})
+        if len(found) < len(examples):
+            time.sleep(0.02)
     return [found[key] for key in keys]
+
+
+def _analysed(deployment: Deployment, content: Content, new: dict[str, Reading]) -> dict[str, tuple[str, Document]]:
+    accesses, texts = [reading.access for reading in new.values()], content.texts(list(new.values()))
+    # A text that is missing may yet be crawled, so the name stands in for it under another key.
+    keys = [key if text else _key(access, "") for key, access, text in zip(new, accesses, texts, strict=True)]
+    return dict(zip(new, _shelved(deployment, keys, accesses, texts, absent=set(new)), strict=True))
 
 
 def watched_documents(deployment: Deployment) -> dict[str, list[str]]:

@@ -78,13 +78,18 @@ class ClusterShelf:
         self._cache.delete(f"part:{key}" for key in keys)
 
     def documents(self, keys: Sequence[str]) -> "list[Document | None]":
-        from docportrait.detection.document import Document
-
         found = {key: held[0] for key in keys if (held := self._documents.get(key))}
         for missing in chunked({key: None for key in keys if key not in found}, 5000):
-            for key, data in self._read_documents(missing).items():
-                found[key] = self._hold(key, unpack(Document, data), data)
+            found |= self.recent_documents(missing)
+            hits = self._cluster.get_many(self._documents_index, [key for key in missing if key not in found], ["data"])
+            stored = {hit["_id"]: data_of(hit) for hit in hits if hit}
+            self._cache.put_recent("documents", stored, DOCUMENTS_IN_REDIS)
+            found |= self._unpacked(stored)
         return [found.get(key) for key in keys]
+
+    def recent_documents(self, keys: Sequence[str]) -> "dict[str, Document]":
+        """Those that Redis has."""
+        return self._unpacked(_present(keys, self._cache.get_recent("documents", keys)))
 
     def add_documents(self, described: "Mapping[str, tuple[Access, Document]]") -> None:
         """Each is stored with one record that opened it, from which its text can be found again."""
@@ -103,12 +108,10 @@ class ClusterShelf:
         self._documents[key] = document, unpacked_size(data) + _OBJECT_BYTES
         return document
 
-    def _read_documents(self, keys: list[str]) -> dict[str, bytes]:
-        cached = _present(keys, self._cache.get_recent("documents", keys))
-        hits = self._cluster.get_many(self._documents_index, [key for key in keys if key not in cached], ["data"])
-        stored = {hit["_id"]: data_of(hit) for hit in hits if hit}
-        self._cache.put_recent("documents", stored, DOCUMENTS_IN_REDIS)
-        return cached | stored
+    def _unpacked(self, packed: Mapping[str, bytes]) -> "dict[str, Document]":
+        from docportrait.detection.document import Document
+
+        return {key: self._hold(key, unpack(Document, data), data) for key, data in packed.items()}
 
     def _read_parts(self, keys: list[str]) -> dict[str, bytes]:
         found = _present(keys, map(self._unwritten.get, keys))
