@@ -8,7 +8,6 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from datetime import timedelta
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -32,19 +31,20 @@ class Cost(NamedTuple):
 
 
 def measure(people: int, per_day: int, texts: list[str]) -> dict[str, str]:
-    """A quiet day comes first, so that the busy one has a model, and the refit starts from one."""
-    thursday = last_friday() - timedelta(1)
-    quiet, busy = (Company(thursday, people, 2, per_day=count, stories=False) for count in (25, per_day))
+    """A quiet day gives the busy one its model. Another follows the refit, and fills the caches with the new one."""
+    quiet, busy = (Company(last_friday(), people, 3, per_day=count, stories=False) for count in (25, per_day))
     documents = (document | {"content": text} for document, text in zip(quiet.documents(), cycle(texts)))
     with Redis() as redis, new_stack(redis.url) as stack, stack.prepare((), documents).celery("worker") as pool:
         wait_for(stack.deployment.broker.processes)
         with Usage(pool.pid) as usage:
             _load(stack, quiet, 0)
-            _backfill(stack, usage, fit=f"{thursday}T00:00:00Z")
+            _backfill(stack, usage, fit=f"{busy.dates[1]}T00:00:00Z")
             count = _load(stack, busy, 1)
             day = _backfill(stack, usage)
             assert not stack.unscored() and not stack.unassessed()
-            refit = _backfill(stack, usage, fit=f"{thursday + timedelta(1)}T00:00:00Z")
+            refit = _backfill(stack, usage, fit=f"{busy.dates[2]}T00:00:00Z")
+            _load(stack, quiet, 2)
+            _backfill(stack, usage)
             peak = usage.peak_megabytes()
         cache, users = stack.deployment.cache, stack.deployment.models.newest().users.values()
         portraits = cache.get([f"part:{own['portrait']}" for own in users if "portrait" in own])

@@ -30,10 +30,8 @@ class WatchedSettings(Table):
 
 class ServiceSettings(Table):
     workers: int | None = Field(default=None, ge=2)  # processes on this machine; by default, the cores and two more
-    poll_seconds: float = Field(default=1, ge=0.2)
-    refit_after_minutes: float = Field(
-        default=15, ge=0, lt=1440
-    )  # past midnight, so that the day's last records are in
+    poll_seconds: float = Field(default=0.5, ge=0.2)
+    refit_after_minutes: float = Field(default=15, ge=0, lt=1440)  # past midnight, for the last records to come in
     silent_after_hours: float = Field(default=24, gt=0)
     metrics_port: int | None = Field(default=None, ge=1, le=65535)
     metrics_address: str = "127.0.0.1"

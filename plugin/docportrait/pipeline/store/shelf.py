@@ -24,9 +24,9 @@ T = TypeVar("T")
 PART_SECONDS = 2 * DAY
 DOCUMENTS_IN_REDIS = 500_000
 _PIECE = 3 << 20  # bytes of a part in one stored document, so that no request is too large
-_PARTS_IN_PROCESS = 600 << 20  # bytes
-_DOCUMENTS_IN_PROCESS = 200 << 20
-_OBJECT_BYTES = 800  # what Python adds to each
+_PARTS_IN_PROCESS = 500 << 20  # bytes
+_DOCUMENTS_IN_PROCESS = 150 << 20
+_OBJECT_BYTES = 1200  # what Python adds to each
 _BOXING = 8  # times their stored size, for the numbers and strings outside arrays
 
 
