@@ -7,7 +7,6 @@ import argparse
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from more_itertools import chunked
 from benchmarks.processes import Usage
 from benchmarks.stacks import new_stack
 from benchmarks.traffic import last_friday
+from docportrait import process
 from docportrait.sandbox.company import Company
 from docportrait.sandbox.servers import Redis
 from docportrait.sources.ndjson import read_documents
@@ -69,18 +69,16 @@ def measure(people: int, per_day: int, texts: list[str]) -> dict[str, str]:
 
 
 def _load(stack: Stack, company: Company, index: int) -> int:
-    def load(staff: list) -> int:
-        some = copy(company)
-        some.staff = staff
-        records = some.records_of(index)
-        for record in records:
-            record["event"]["id"] += f"-{staff[0].team}"
-        stack.add(records, refresh=False)
-        return len(records)
-
-    with ThreadPoolExecutor(2) as threads:  # a few teams at a time, so that the generator holds little
-        count = sum(threads.map(load, chunked(company.staff, 140)))
+    """In order of time, as a log is written. The merges that it causes are not the product's, so it waits for them."""
+    count = 0
+    with ThreadPoolExecutor(1) as sender:
+        sent = sender.submit(int)
+        for records in chunked(company.records(index), 20_000):
+            sent.result()
+            sent, count = sender.submit(stack.add, records, refresh=False), count + len(records)
+        sent.result()
     stack.cluster.refresh(stack.index)
+    wait_for(lambda: not stack.cluster.request("GET", "_stats/merge")["_all"]["total"]["merges"]["current"], 600)
     return count
 
 
@@ -100,6 +98,7 @@ def _backfill(stack: Stack, usage: Usage, fit: str = "") -> Cost:
 
 
 if __name__ == "__main__":
+    process.tune()
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("data", type=Path, help="holds enron/")
     options.add_argument("--people", type=int, nargs="+", default=[100, 1000, 10_000])

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from more_itertools import chunked
+from more_itertools import chunked, take
 
 from benchmarks.speed.result import Result
 from benchmarks.stacks import new_stack, seconds_of
@@ -23,8 +23,8 @@ def measure(data: Path) -> list[Result]:
     end = last_friday()
     quiet = Company(end, _PEOPLE, _HISTORY_DAYS, per_day=20, stories=False)
     busy = Company(end, _PEOPLE, _HISTORY_DAYS, per_day=460, stories=False)
-    history = [record for index in range(_HISTORY_DAYS - 1) for record in quiet.records_of(index)]
-    day, documents = busy.records_of(_HISTORY_DAYS - 1)[:RECORDS], list(quiet.documents())
+    history = list(quiet.records(*range(_HISTORY_DAYS - 1)))
+    day, documents = take(RECORDS, busy.records(_HISTORY_DAYS - 1)), list(quiet.documents())
     known = _timed(history, day, documents, fetch=False)
     renamed = [_as_new(record, n) for n, record in enumerate(day)]
     new = _timed(history, renamed, [*documents, *_new_documents(documents, len(day))], fetch=True)

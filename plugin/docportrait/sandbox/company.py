@@ -58,13 +58,10 @@ class Company:
             for when in story.days:
                 self._planted[when, story.user].append(story)
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        """ECS records in order of time. `file.hash.sha256` is the id of the document."""
-        for index in range(len(self.dates)):
-            yield from self.records_of(index)
-
-    def records_of(self, index: int) -> list[dict[str, Any]]:
-        return [_record(visit, f"{self.dates[index]}-{n}") for n, visit in enumerate(self._visits(index))]
+    def records(self, *indices: int) -> Iterator[dict[str, Any]]:
+        """ECS records in order of time, of these days or of all. `file.hash.sha256` is the id of the document."""
+        for index in indices or range(len(self.dates)):
+            yield from (_record(visit, f"{self.dates[index]}-{n}") for n, visit in enumerate(self._visits(index)))
 
     def accesses_of(self, index: int) -> tuple[list[Access], list[str | None]]:
         """The same day for a replay in memory: its accesses, and their documents' texts."""

@@ -19,13 +19,13 @@ def test_the_sample_is_in_order_ends_on_its_date_and_joins_to_its_documents():
 
 
 def test_the_seed_decides_everything():
-    assert Company(END).records_of(59) == Company(END).records_of(59) != Company(END, seed=2).records_of(59)
+    assert list(Company(END).records(59)) == list(Company(END).records(59)) != list(Company(END, seed=2).records(59))
 
 
 def test_records_and_accesses_tell_of_the_same_day():
     company, source = Company(END, text=False), export_source(None)
     accesses, texts = company.accesses_of(59)
-    read = [source.read(record, "", 2**42).access for record in company.records_of(59)]
+    read = [source.read(record, "", 2**42).access for record in company.records(59)]
     assert read == [replace(access, record="", source=source.name) for access in accesses]
     assert not any(texts)
     assert not list(company.documents())
