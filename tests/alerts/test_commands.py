@@ -11,7 +11,7 @@ from docportrait.cli.main import build
 from docportrait.detection.calendar import date_of
 from docportrait.errors import InputError
 from docportrait.pipeline.alerting.links import links
-from docportrait.triage.queue import plain
+from docportrait.triage.printing import plain
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 
 
 def alerts(
@@ -16,12 +16,10 @@ def alerts(
     as_json: Annotated[bool, typer.Option("--json", help="The whole alerts, as a JSON array.")] = False,
 ) -> None:
     """List the open alerts, the riskiest first."""
-    from docportrait.config import load
     from docportrait.pipeline.alerting.alerts import list_alerts
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.triage.queue import print_alerts
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     user = user and deployment.person(user)
     found = list_alerts(deployment, () if everything else ("open",), user, limit)
     if as_json:

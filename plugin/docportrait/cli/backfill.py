@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, millis
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, millis, open_deployment
 from docportrait.cli.processes import WORKER, CeleryProcess
 from docportrait.errors import DocportraitError
 
@@ -40,11 +40,9 @@ def run_backfill(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from docportrait.config import load
     from docportrait.pipeline import backfill
-    from docportrait.pipeline.deployment import Deployment
 
-    began, deployment = time.monotonic(), Deployment(load(config_path))
+    began, deployment = time.monotonic(), open_deployment(config_path)
     with CeleryProcess(config_path, WORKER, deployment.broker) as local:
 
         def ensure_workers() -> None:

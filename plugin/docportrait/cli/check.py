@@ -23,7 +23,7 @@ def check(
 
     from docportrait.config import load
     from docportrait.pipeline.checks.check import check_deployment
-    from docportrait.triage.queue import plain
+    from docportrait.triage.printing import plain
 
     levels: Counter[str] = Counter()
     for finding in check_deployment(load(config), sample, time.time_ns() // 1_000_000):

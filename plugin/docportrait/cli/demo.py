@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from docportrait.cli.options import open_deployment
 from docportrait.cli.sandbox import OpenSearchVersion
 from docportrait.errors import InputError
 
@@ -105,13 +106,11 @@ def _score(sample: "Sample", config: Path, servers: "list[Server]") -> None:
 
 
 def _show(config: Path, report: Path, synthetic: bool) -> None:
-    from docportrait.config import load
     from docportrait.pipeline.alerting.alerts import list_alerts
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.triage.queue import print_alerts
     from docportrait.triage.report import write_report
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     deployment.cluster.refresh(deployment.index("*"))
     if alerts := list_alerts(deployment, states=()):
         cases = list(dict.fromkeys(alert["docportrait"]["case"] for alert in alerts))[:_TOP_CASES]

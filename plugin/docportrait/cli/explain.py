@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 
 _ALERT_OR_CASE = re.compile(r"(case-)?\d{4}-\d\d-\d\d-[0-9a-f]{12}")
 
@@ -19,14 +19,12 @@ def explain(
     """Say why an alert was raised, or why a record got its score."""
     from msgspec import to_builtins
 
-    from docportrait.config import load
     from docportrait.pipeline.alerting.alerts import find_alerts
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.triage.explain import explain_alert, explain_record
     from docportrait.triage.lookup import find_record
     from docportrait.triage.terminal import print_explanation
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     deployment.require_installed()
     if _ALERT_OR_CASE.fullmatch(name):
         riskiest, *others = find_alerts(deployment, [name])

@@ -2,17 +2,28 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
 import typer
 
 from docportrait.errors import InputError
 
+if TYPE_CHECKING:
+    from docportrait.pipeline.deployment import Deployment
+
 CONFIG_VARIABLE = "DOCPORTRAIT_CONFIG"
 DEFAULT_CONFIG = Path("docportrait.toml")
 
 ConfigFile = Annotated[Path, typer.Option("--config", envvar=CONFIG_VARIABLE, help="The deployment's TOML file.")]
+
+
+def open_deployment(config: Path) -> "Deployment":
+    """Commands import late, so that `--help` is quick."""
+    from docportrait.config import load
+    from docportrait.pipeline.deployment import Deployment
+
+    return Deployment(load(config))
 
 
 def millis(text: str, zone: str) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 from docportrait.errors import InputError
 
 _RECENT_DAYS = 30
@@ -17,13 +17,11 @@ def portrait(
     as_json: Annotated[bool, typer.Option("--json", help="The portrait as a JSON object.")] = False,
 ) -> None:
     """Show the topics of a user's documents."""
-    from docportrait.config import load
     from docportrait.detection.calendar import date_of
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.triage.person import days_of, topic_shares, topics_of, unknown_user
-    from docportrait.triage.queue import plain, print_table
+    from docportrait.triage.printing import plain, print_table
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     deployment.require_installed()
     user, model = deployment.person(user), deployment.models.newest()
     days = days_of(deployment, user, _RECENT_DAYS)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 
 
 def report(
@@ -14,10 +14,8 @@ def report(
     out: Annotated[Path, typer.Option(help="The file to write or replace.")] = Path("docportrait-report.html"),
 ) -> None:
     """Write the alerts, their timelines and their evidence as one HTML file."""
-    from docportrait.config import load
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.triage.report import write_report
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     write_report(deployment, out, user and deployment.person(user))
     print(f"Report: {out.absolute()}")

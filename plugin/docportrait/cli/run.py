@@ -4,7 +4,7 @@ import logging
 import time
 from contextlib import suppress
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 from docportrait.cli.processes import SCHEDULER, WORKER, CeleryProcess
 
 log = logging.getLogger(__name__)
@@ -12,12 +12,10 @@ log = logging.getLogger(__name__)
 
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Score new records and refit daily: workers and scheduler on this machine, until stopped."""
-    from docportrait.config import load
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.pipeline.monitoring.metrics import serve_metrics
 
     log.setLevel(logging.INFO)
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     deployment.require_ready()
     serve_metrics(deployment)
     with (

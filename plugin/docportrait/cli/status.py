@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 
 if TYPE_CHECKING:
     from docportrait.pipeline.monitoring.health import Health, SourceHealth
@@ -18,11 +18,9 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, config: ConfigFile = DEFAULT_CONFIG
 ) -> None:
     """Show lag, rates, skips and model age. Exits with 1 if there is a problem."""
-    from docportrait.config import load
-    from docportrait.pipeline.deployment import Deployment
     from docportrait.pipeline.monitoring.health import health
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     found = health(deployment)
     typer.echo(json.dumps(asdict(found), indent=2) if as_json else "\n".join(_lines(found, deployment.index("scores"))))
     raise typer.Exit(1 if found.problems else 0)

@@ -30,7 +30,7 @@ def summarize(
 
     from docportrait.text.analysis import LANGUAGES, load_analyser
     from docportrait.topics.summary import RANKER, SHARE, WEIGHTING, key_sentences
-    from docportrait.triage.queue import plain
+    from docportrait.triage.printing import plain
 
     analyser = load_analyser(tuple(language or LANGUAGES))
     share = share or (1 if sentences else SHARE)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 from docportrait.cli.verdict import By, Why
 
 suppress = typer.Typer(help="Silence the alerts of a user or a folder until a date.", no_args_is_help=True)
@@ -22,12 +22,10 @@ def add(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Silence open and future alerts. Accesses are still scored."""
-    from docportrait.config import load
     from docportrait.pipeline.alerting.suppressions import Suppression
     from docportrait.pipeline.alerting.verdicts import add_suppression
-    from docportrait.pipeline.deployment import Deployment
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     suppression = Suppression(user and deployment.person(user), folder, until.date(), by or getuser(), why)
     silenced = add_suppression(deployment, suppression)
     print(f"Suppression {suppression.id} holds until {suppression.until}. Alerts that it silences now: {silenced}.")
@@ -36,12 +34,10 @@ def add(
 @suppress.command("list")
 def show(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """List the suppressions."""
-    from docportrait.config import load
     from docportrait.pipeline.alerting.suppressions import list_suppressions
-    from docportrait.pipeline.deployment import Deployment
-    from docportrait.triage.queue import print_table
+    from docportrait.triage.printing import print_table
 
-    found = list_suppressions(Deployment(load(config)))
+    found = list_suppressions(open_deployment(config))
     if not found:
         print("No suppressions.")
         return
@@ -52,9 +48,7 @@ def show(config: ConfigFile = DEFAULT_CONFIG) -> None:
 @suppress.command()
 def lift(name: Annotated[str, typer.Argument(metavar="ID")], config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Delete a suppression, and return its alerts to the queue."""
-    from docportrait.config import load
     from docportrait.pipeline.alerting.verdicts import lift_suppression
-    from docportrait.pipeline.deployment import Deployment
 
-    lift_suppression(Deployment(load(config)), name)
+    lift_suppression(open_deployment(config), name)
     print(f"Suppression {name} is lifted.")

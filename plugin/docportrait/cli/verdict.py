@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_deployment
 
 By = Annotated[str | None, typer.Option(help="Who decided. By default, your login name.")]
 Why = Annotated[str, typer.Option(help="The reason, for the record.")]
@@ -23,13 +23,11 @@ def verdict(
     The model learns benign accesses at its next refit, and malicious ones never. Dismissed ones wait out their
     quarantine. Undecided takes a verdict back.
     """
-    from docportrait.config import load
     from docportrait.pipeline.alerting.alerts import find_alerts
     from docportrait.pipeline.alerting.verdicts import give_verdict
-    from docportrait.pipeline.deployment import Deployment
-    from docportrait.triage.queue import plain
+    from docportrait.triage.printing import plain
 
-    deployment = Deployment(load(config))
+    deployment = open_deployment(config)
     found = find_alerts(deployment, ids)
     give_verdict(deployment, found, value, by or getuser(), why)
     for alert in found:

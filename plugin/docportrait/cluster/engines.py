@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import orjson
 import urllib3
 
-from docportrait.cluster.settings import ClusterSettings
+from docportrait.cluster.settings import ClusterSettings, Endpoint
 from docportrait.errors import InputError
 
 Engine = Literal["elasticsearch", "opensearch"]
@@ -44,12 +44,17 @@ def quick_refresh(engine: Engine) -> dict[str, Any]:
     return {"index.merge.policy.floor_segment": "1mb", **own}
 
 
+def connections(settings: Endpoint) -> urllib3.PoolManager:
+    """For requests without a client. It neither retries nor follows a redirect."""
+    verify = "CERT_REQUIRED" if settings.verify_tls else "CERT_NONE"
+    return urllib3.PoolManager(ssl_context=settings.tls(), cert_reqs=verify, retries=False)
+
+
 def greet(settings: ClusterSettings) -> tuple[Reply, Engine]:
     """Asks the cluster what it is. Elasticsearch names itself in a header; its client insists on that."""
     if settings.aws_region:  # only OpenSearch takes SigV4, and its serverless kind has no front page
         return Reply(200, b'{"version": {}}'), "opensearch"
-    verify = "CERT_REQUIRED" if settings.verify_tls else "CERT_NONE"
-    with urllib3.PoolManager(ssl_context=settings.tls(), cert_reqs=verify, retries=False) as pool:
+    with connections(settings) as pool:
         answer = pool.request("GET", f"{settings.url}/", headers=settings.headers(), timeout=min(settings.timeout, 10))
     elastic = answer.headers.get("x-elastic-product") == "Elasticsearch"
     return Reply(answer.status, answer.data), "elasticsearch" if elastic else "opensearch"

@@ -3,10 +3,9 @@
 from typing import Any
 
 import orjson
-import urllib3
 from pydantic import Field
 
-from docportrait.cluster.engines import NO_ANSWER, Engine
+from docportrait.cluster.engines import NO_ANSWER, Engine, connections
 from docportrait.cluster.settings import Endpoint
 from docportrait.errors import DocportraitError, UnavailableError
 
@@ -51,10 +50,9 @@ class Kibana:
     def request(self, method: str, path: str, **content: Any) -> dict[str, Any] | None:
         """None where the thing does not exist. A redirect is not followed: it leads to a login page."""
         settings = self._settings
-        verify = "CERT_REQUIRED" if settings.verify_tls else "CERT_NONE"
         headers = self._headers | settings.headers()
         try:
-            with urllib3.PoolManager(ssl_context=settings.tls(), cert_reqs=verify, retries=False) as pool:
+            with connections(settings) as pool:
                 answer = pool.request(method, self._base + path, headers=headers, timeout=settings.timeout, **content)
         except NO_ANSWER as error:
             raise UnavailableError(

@@ -34,9 +34,10 @@ class ClusterStore:
 
     def keep(self, model: Model) -> Model:
         self._keys[model.day] = self._deployment.models.keep(model, newest_key(self._keys, model.day))
-        if self._dues:
+        standing = self._deployment.models.load(self._keys[model.day])
+        if self._dues and standing == model:  # another process's may have missed what was late
             self._dues.taught()
-        return self._deployment.models.load(self._keys[model.day])
+        return standing
 
     def lessons(self, previous: Model | None, day: int) -> Iterable[Lesson]:
         after = previous.day if previous else None

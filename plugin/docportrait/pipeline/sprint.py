@@ -5,27 +5,21 @@ so after a crash the days are still pending, and replaying them again changes no
 """
 
 import logging
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 from more_itertools import consume, map_reduce
 
 from docportrait.cache.lease import lease
-from docportrait.cluster.client import Json
 from docportrait.detection.model import Model
-from docportrait.detection.results import Scored
 from docportrait.errors import DocportraitError
 from docportrait.pipeline.alerting.publish import publish
 from docportrait.pipeline.backlog import Backlog, Manner, refresh_sources
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.enrichment import records, results
+from docportrait.pipeline.enrichment.days import PendingDays
 from docportrait.pipeline.enrichment.documents import watched_documents
-from docportrait.pipeline.enrichment.page import Page
-from docportrait.pipeline.enrichment.pending import Pending, Stretch
 from docportrait.pipeline.live import first_live_day
 from docportrait.pipeline.memory import Memory
-from docportrait.pipeline.monitoring import tally
 from docportrait.pipeline.replay import due_days
 from docportrait.pipeline.store import ledger
 from docportrait.pipeline.store.models import newest_key
@@ -76,7 +70,7 @@ def _suitable(deployment: Deployment, work: Backlog, models: dict[int, str], man
 def _sprint(deployment: Deployment, work: Backlog, models: dict[int, str], manner: Manner) -> int | None:
     first, last, parent = min(work), max(work), newest_key(models, min(work))
     by_source = map_reduce(chain(*work.values()), lambda job: job[0].source.name)
-    reads = [_Read(jobs[0][0], [stretch for _, stretch in jobs]) for jobs in by_source.values()]
+    reads = [PendingDays(jobs[0][0], [stretch for _, stretch in jobs]) for jobs in by_source.values()]
     if strays := [day for read in reads for day in read.days_with_strays()]:
         earlier = {day: jobs for day, jobs in work.items() if day < min(strays)}
         return _sprint(deployment, earlier, models, manner) if earlier else None
@@ -113,34 +107,3 @@ def _store_days(deployment: Deployment, memory: Memory, models: dict[int, Model]
         entries.append(ledger.evidence_entry(deployment, lesson.evidence))
         entries.append(ledger.assessment_entry(deployment, assessed, late=late))
     deployment.cluster.write(entries)
-
-
-class _Read:
-    """What one source has pending in some days."""
-
-    def __init__(self, pending: Pending, days: list[Stretch]) -> None:
-        self._pending, self._days = pending, days
-        deployment, source, query = pending.deployment, pending.source, pending.query([day.span for day in days])
-        hits = list(chain(*records.pages(deployment, source, query, sort=records.by_time(source, "asc"))))
-        self._seen = Counter(map(self._listed_on, hits))
-        self._new = results.without_result(deployment, source, hits)
-        self.page = Page(deployment, source, self._new)
-
-    def days_with_strays(self) -> set[int]:
-        """A stray's own time falls on another day than the time by which its record is listed."""
-        accesses = (reading.access for reading in self.page.readings)
-        return {day for a in accesses if (day := self._listed_on(self.page.hits[a.record])) != a.day}
-
-    def write(self, scored: dict[int, list[Scored]], manner: Manner) -> bool:
-        """False if somebody has changed a record meanwhile."""
-        deployment = self._pending.deployment
-        for day, of_day in scored.items():
-            self.page.add([one for one in of_day if one.access.source == self._pending.source.name], day)
-        outcomes = self.page.write(manner)
-        tally.progress(deployment, manner.progress, len(self._new))
-        for stretch in self._days:
-            self._pending.after_reading([stretch], self._seen[deployment.day_of(stretch.span.start)], outcomes)
-        return not outcomes["changed"]
-
-    def _listed_on(self, hit: Json) -> int:
-        return self._pending.deployment.day_of(hit["sort"][0])

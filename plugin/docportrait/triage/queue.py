@@ -1,25 +1,13 @@
-"""The queue in a terminal. Names come from logs that anybody can write to, so nothing in them is obeyed."""
+"""The queue of alerts in a terminal."""
 
 import textwrap
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Sequence
 
 from docportrait.cluster.client import Json
+from docportrait.triage.printing import plain, print_table
 
 _FILES_SHOWN = 3
-_PIPE_WIDTH = 120
-
-
-def plain(text: str) -> str:
-    """Spells out control characters, and those that hide or reorder text."""
-    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in hidden else char for char in text)
 
 
 def print_alerts(alerts: Sequence[Json]) -> None:
@@ -29,18 +17,6 @@ def print_alerts(alerts: Sequence[Json]) -> None:
         own = alert["docportrait"]
         rows[own["case"], own["verdict"]["value"] if own["state"] == "closed" else own["state"]].append(alert)
     print_table(("Risk", "Alert", "Why"), (_row(*key, *days) for key, days in rows.items()), unbroken="Alert")
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[Sequence[str]]], unbroken: str) -> None:
-    """Each cell is a list of lines. The `unbroken` column holds ids, which have to survive being copied."""
-    table = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading == unbroken)
-    for row in rows:
-        table.add_row(*(Text("\n".join(map(plain, cell))) for cell in row))
-    console = Console()
-    console.width = console.width if console.is_terminal else _PIPE_WIDTH
-    console.print(table)
 
 
 def _row(case: str, state: str, alert: Json, *others: Json) -> list[list[str]]:

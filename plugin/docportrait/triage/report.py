@@ -21,7 +21,7 @@ from docportrait.pipeline.store.actions import where
 from docportrait.triage.chart import Chart, chart
 from docportrait.triage.explain import Explanation, explain_alert
 from docportrait.triage.person import days_of, topics_of, unknown_user
-from docportrait.triage.queue import plain
+from docportrait.triage.printing import plain
 from docportrait.triage.wording import counted, in_words
 
 MOST_ALERTS, MOST_CASES, MOST_PEOPLE, MOST_LISTED = 1000, 50, 10, 30

@@ -6,7 +6,7 @@ from textwrap import wrap
 
 from docportrait.cluster.client import Json
 from docportrait.triage.explain import Explanation
-from docportrait.triage.queue import plain
+from docportrait.triage.printing import plain
 from docportrait.triage.wording import in_words
 
 _HEADING = 21  # columns

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from docportrait.detection.days import Lesson
 from docportrait.detection.model import Model, Shelf
+from docportrait.detection.parts import of_users
 from docportrait.detection.risk import norms
 from docportrait.detection.risk.budget import STEP
 from docportrait.detection.risk.crowds import TELLING
@@ -32,9 +33,8 @@ class _Tallies(Struct, frozen=True):
 
 
 def load_habits(shelf: Shelf, model: Model | None, users: Sequence[str]) -> list[Habit]:
-    keys = {user: key for user in users if model and (key := model.users.get(user, {}).get(_HABIT))}
-    found = dict(zip(keys, shelf.get(Habit, list(keys.values())), strict=True))
-    return [found.get(user, Habit()) for user in users]
+    found = of_users(shelf, Habit, _HABIT, model, users) if model else [None] * len(users)
+    return [habit or Habit() for habit in found]
 
 
 class HabitLearner:
