@@ -22,6 +22,8 @@ from docportrait.sandbox.servers import Redis
 from docportrait.sources.ndjson import read_documents
 from tests.deployments import Stack, access, wait_for
 
+_BUSY = 10  # days after the first, since a source's scores count towards alerts only from then on
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -31,19 +33,20 @@ class Cost(NamedTuple):
 
 
 def measure(people: int, per_day: int, texts: list[str]) -> dict[str, str]:
-    """A quiet day gives the busy one its model. Another follows the refit, and fills the caches with the new one."""
-    quiet, busy = (Company(last_friday(), people, 3, per_day=count, stories=False) for count in (25, per_day))
+    """A quiet week makes the users known. A quiet day follows the refit, and fills the caches with the new model."""
+    quiet, busy = (Company(last_friday(), people, _BUSY + 2, per_day=n, stories=False) for n in (10, per_day))
     documents = (document | {"content": text} for document, text in zip(quiet.documents(), cycle(texts)))
     with Redis() as redis, new_stack(redis.url) as stack, stack.prepare((), documents).celery("worker") as pool:
         wait_for(stack.deployment.broker.processes)
         with Usage(pool.pid) as usage:
-            _load(stack, quiet, 0)
-            _backfill(stack, usage, fit=f"{busy.dates[1]}T00:00:00Z")
-            count = _load(stack, busy, 1)
+            _load(stack, quiet, *range(5))
+            _backfill(stack, usage, f"{busy.dates[_BUSY]}T00:00:00Z")
+            count = _load(stack, busy, _BUSY)
             day = _backfill(stack, usage)
             assert not stack.unscored() and not stack.unassessed()
-            refit = _backfill(stack, usage, fit=f"{busy.dates[2]}T00:00:00Z")
-            _load(stack, quiet, 2)
+            again = _backfill(stack, usage, f"{busy.dates[_BUSY]}T23:00:00Z")
+            refit = _backfill(stack, usage, f"{busy.dates[-1]}T00:00:00Z")
+            _load(stack, quiet, _BUSY + 1)
             _backfill(stack, usage)
             peak = usage.peak_megabytes()
         cache, users = stack.deployment.cache, stack.deployment.models.newest().users.values()
@@ -59,6 +62,7 @@ def measure(people: int, per_day: int, texts: list[str]) -> dict[str, str]:
         "time for each access": f"{day.seconds / count * 1e6:.0f} µs",
         "the workers' processor time for each": f"{day.workers / count * 1e6:.0f} µs",
         "the cluster's processor time for each": f"{day.cluster / count * 1e6:.0f} µs",
+        "one more record, and the day weighed again": f"{again.seconds:.1f} s",
         "refit and label": f"{refit.seconds:.1f} s",
         "of the refit, serial": f"{refit.serial:.1f} s",
         "largest process": f"{peak:,.0f} MB",
@@ -68,12 +72,12 @@ def measure(people: int, per_day: int, texts: list[str]) -> dict[str, str]:
     }
 
 
-def _load(stack: Stack, company: Company, index: int) -> int:
+def _load(stack: Stack, company: Company, *indices: int) -> int:
     """In order of time, as a log is written. The merges that it causes are not the product's, so it waits for them."""
     count = 0
     with ThreadPoolExecutor(1) as sender:
         sent = sender.submit(int)
-        for records in chunked(company.records(index), 20_000):
+        for records in chunked(company.records(*indices), 20_000):
             sent.result()
             sent, count = sender.submit(stack.add, records, refresh=False), count + len(records)
         sent.result()
@@ -82,15 +86,15 @@ def _load(stack: Stack, company: Company, index: int) -> int:
     return count
 
 
-def _backfill(stack: Stack, usage: Usage, fit: str = "") -> Cost:
-    """One record at the time `fit` has that day's model fitted."""
+def _backfill(stack: Stack, usage: Usage, when: str = "") -> Cost:
+    """First adds one record at the time `when`. On a new day, that has the day's model fitted."""
 
     def clocks() -> list[float]:
         nodes = stack.cluster.request("GET", "_nodes/stats/process")["nodes"].values()
         cluster = sum(node["process"]["cpu"]["total_in_millis"] for node in nodes) / 1000
         return [time.perf_counter(), usage.processor_seconds(), cluster]
 
-    stack.add([access(fit, fit)] if fit else [])
+    stack.add([access(when, when)] if when else [])
     before, said = clocks(), stack.command("backfill", timeout=None).stderr
     seconds, workers, cluster = (end - start for start, end in zip(before, clocks(), strict=True))
     shared = sum(map(float, re.findall(r"the workers shared ([\d.]+) s", said)))
@@ -107,4 +111,4 @@ if __name__ == "__main__":
     mail = [text for _, text in read_documents(arguments.data / "enron/documents.ndjson.gz")]
     for size in arguments.people:
         figures = measure(size, arguments.per_day, mail)
-        print(*(f"{name:40}{value:>12}" for name, value in figures.items()), "", sep="\n", flush=True)
+        print(*(f"{name:44}{value:>12}" for name, value in figures.items()), "", sep="\n", flush=True)

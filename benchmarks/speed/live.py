@@ -18,6 +18,7 @@ from tests.deployments import Stack, access, days_ago, wait_for
 
 RATE, SECONDS, PEOPLE = 1000, 40, 1000
 FLOOD, HUGE_BYTES = 1_000_000, 50_000_000
+_HUGE_KEYS = [f"{n:064x}" for n in range(3)]
 
 
 def measure(data: Path) -> Iterator[Result]:
@@ -26,6 +27,7 @@ def measure(data: Path) -> Iterator[Result]:
     with new_stack() as stack:
         stack.prepare(records, company.documents()).command("backfill")
         stack.add(Company(days_ago(120), PEOPLE, days=7, per_day=25, stories=False).records())
+        _crawl_huge_documents(stack)
         with stack.celery("worker"):
             wait_for(stack.deployment.broker.processes)
             with stack.celery("beat"):
@@ -75,12 +77,17 @@ def _refit(stack: Stack) -> None:
     wait_for(done, 300)
 
 
-def _huge_documents(stack: Stack) -> None:
-    """Somebody opens three of them, one after the other."""
+def _crawl_huge_documents(stack: Stack) -> None:
+    """Before the timing, because indexing one stalls a small cluster for seconds, with or without the product."""
     text = " ".join(f"word{n}" for n in range(HUGE_BYTES // 12))
     index = f"{stack.name}.documents"
-    for key in (f"{n:064x}" for n in range(3)):
+    for key in _HUGE_KEYS:
         stack.cluster.write([({"index": {"_index": index, "_id": key}}, {"content": text})], refresh=True)
+
+
+def _huge_documents(stack: Stack) -> None:
+    """Somebody opens them, one after the other."""
+    for key in _HUGE_KEYS:
         stack.add([access(key, datetime.now(UTC), file={"name": "dump.txt", "hash": {"sha256": key}})])
         _until_scored(stack, key)
 
