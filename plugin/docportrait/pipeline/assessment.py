@@ -19,6 +19,7 @@ from docportrait.pipeline.replay import due_days
 from docportrait.pipeline.spread import spread
 from docportrait.pipeline.store import ledger, marks
 from docportrait.pipeline.store.actions import data_of, unchanged
+from docportrait.pipeline.store.ledger import Assessment
 from docportrait.pipeline.store.models import newest_key
 
 _MERGE_FROM = 20_000  # accesses of one user held at once
@@ -41,26 +42,22 @@ def assess_marked(deployment: Deployment, which: Json, models: dict[int, str], *
 def _assess_day(deployment: Deployment, day: int, groups: list[list[str]], models: dict[int, str], live: bool) -> None:
     settings, key = deployment.config.detection, newest_key(models, day)
     model = deployment.models.for_scoring(key, day)
-    before = ledger.assessments(deployment, day)
+    stored = ledger.assessments(deployment, day)
     folded = spread(deployment, fold, [Fold(day, key, group) for group in groups])
     fresh = {summary.user: summary for summaries in folded for summary in summaries}
     # A colleague's new accesses can change anyone's risk, so the whole day is weighed again.
-    summaries = dict(sorted(({user: old.summary for user, old in before.items()} | fresh).items()))
-    risks = assess(deployment.shelf, settings, model, list(summaries.values()))
-    # A record that was merely scored twice changes nothing, and must not have its day taught again.
-    stood = {user: (old.summary, old.risk) for user, old in before.items()}
-    changed = [risk for risk in risks if (summaries[risk.user], risk) != stood.get(risk.user)]
-    publish(deployment, {day: model}, changed)
+    summaries = [fresh.get(user) or unpack(Assessment, stored[user]).summary for user in sorted({*stored, *fresh})]
+    changed = []
+    for summary, risk in zip(summaries, assess(deployment.shelf, settings, model, summaries), strict=True):
+        old = unpack(Assessment, stored[risk.user]) if risk.user in stored else None
+        # A record that was merely scored twice changes nothing, and must not have its day taught again.
+        if old is None or (old.summary, old.risk) != (summary, risk):
+            changed.append(Assessment(summary, risk, sorted({*due_days(risk, settings), *(old.due if old else ())})))
+    publish(deployment, {day: model}, [assessed.risk for assessed in changed])
 
     # The next model has passed this day by, or may be passing it by right now.
     late = max(models, default=day) > day or (live and day < deployment.today())
-    entries = []
-    for risk in changed:
-        due = sorted({*due_days(risk, settings), *(before[risk.user].due if risk.user in before else ())})
-        entries.append(
-            ledger.assessment_entry(deployment, ledger.Assessment(summaries[risk.user], risk, due), late=late)
-        )
-    deployment.cluster.write(entries)
+    deployment.cluster.write([ledger.assessment_entry(deployment, assessed, late=late) for assessed in changed])
     deployment.cluster.write(marks.removals(deployment, groups))
 
 

@@ -55,10 +55,10 @@ def first_day(deployment: Deployment, days: Json) -> int | None:
     return next((hit["sort"][0] for hit in deployment.cluster.search(index, body)["hits"]["hits"]), None)
 
 
-def assessments(deployment: Deployment, day: int) -> dict[str, Assessment]:
-    """As of the index's last refresh."""
+def assessments(deployment: Deployment, day: int) -> dict[str, bytes]:
+    """As of the index's last refresh, and still packed: a whole day of them is large."""
     pages = deployment.cluster.scan(deployment.index("evidence"), {"query": where(kind="assessment", day=day)})
-    return {hit["_source"]["user"]["name"]: unpack(Assessment, data_of(hit)) for page in pages for hit in page}
+    return {hit["_source"]["user"]["name"]: data_of(hit) for page in pages for hit in page}
 
 
 def lesson(deployment: Deployment, user: str, day: int) -> Lesson | None:

@@ -13,7 +13,8 @@ from docportrait.detection.results import Scored
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.store.actions import data_of, put, remove, where
 
-_SHARDS = 32  # a user's marks all fall in one, so that workers can share a day without sharing a user
+# A user's marks all fall in one, so that workers can share a day without sharing a user. A worker holds one at a time.
+_SHARDS = 128
 _ACCESSES_PER_JOB = 5000
 
 
