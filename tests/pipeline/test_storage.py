@@ -1,6 +1,7 @@
 """The codec, the shelf and Redis."""
 
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -42,6 +43,17 @@ def test_a_large_part_outlives_redis_and_a_days_first_model_stands(new_stack):
     assert other.models.keys(refresh=True) == {7: first}
     assert other.models.newest(6) is None
     assert np.array_equal(other.shelf.get(np.ndarray, [other.models.newest(9).parts["large"]])[0], large)
+
+
+def test_making_room_frees_a_part_and_loses_none(new_stack):
+    shelf = new_stack().prepare().deployment.shelf
+    keys = shelf.put([np.arange(5)])
+    shelf.flush()
+    held = weakref.ref(shelf.get(np.ndarray, keys)[0])
+    assert held() is not None
+    shelf.make_room()
+    assert held() is None
+    assert shelf.get(np.ndarray, keys)[0].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_process_counts_a_part_at_about_the_memory_that_it_takes():

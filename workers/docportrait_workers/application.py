@@ -37,7 +37,7 @@ def _settings() -> dict[str, Any]:
     processes = deployment().config.service.workers or (os.cpu_count() or 1) + 2
     return deployment().broker.celery_settings() | {
         "worker_concurrency": processes,
-        "worker_max_memory_per_child": 1_400_000,  # KB
+        "worker_max_memory_per_child": 1_000_000,  # KB; checked between tasks, so it leaves room for a large one
         "beat_scheduler": "docportrait_workers.schedule:Schedule",
     }
 

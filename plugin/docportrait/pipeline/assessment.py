@@ -24,6 +24,7 @@ from docportrait.pipeline.store.models import newest_key
 
 _MERGE_FROM = 20_000  # accesses of one user held at once
 _USERS_AT_ONCE = 100  # whose stored days and habits are held
+_MANY_USERS = 3000  # whose summaries, of about 35 KB each, should not come on top of full caches
 
 
 class Fold(Struct, frozen=True, array_like=True):
@@ -42,6 +43,8 @@ def assess_marked(deployment: Deployment, which: Json, models: dict[int, str], *
 def _assess_day(deployment: Deployment, day: int, groups: list[list[str]], models: dict[int, str], live: bool) -> None:
     settings, key = deployment.config.detection, newest_key(models, day)
     model = deployment.models.for_scoring(key, day)
+    if len(model.users) > _MANY_USERS:
+        deployment.shelf.make_room()
     stored = ledger.assessments(deployment, day)
     folded = spread(deployment, fold, [Fold(day, key, group) for group in groups])
     fresh = {summary.user: summary for summaries in folded for summary in summaries}

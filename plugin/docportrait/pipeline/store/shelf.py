@@ -15,6 +15,7 @@ from docportrait.codec import pack, unpack, unpacked_size
 from docportrait.detection.access import Access
 from docportrait.errors import DocportraitError
 from docportrait.pipeline.store.actions import data_of, put
+from docportrait.process import return_memory
 
 if TYPE_CHECKING:
     from docportrait.detection.document import Document
@@ -76,6 +77,12 @@ class ClusterShelf:
     def evict(self, keys: Iterable[str]) -> None:
         """Frees Redis of parts that a newer model has replaced."""
         self._cache.delete(f"part:{key}" for key in keys)
+
+    def make_room(self) -> None:
+        """Lets go of what this process holds. Redis and the cluster still have it."""
+        self._parts.clear()
+        self._documents.clear()
+        return_memory()
 
     def documents(self, keys: Sequence[str]) -> "list[Document | None]":
         found = {key: held[0] for key in keys if (held := self._documents.get(key))}
