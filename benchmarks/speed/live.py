@@ -78,7 +78,7 @@ def _refit(stack: Stack) -> None:
 
 
 def _crawl_huge_documents(stack: Stack) -> None:
-    """Before the timing, because indexing one stalls a small cluster for seconds, with or without the product."""
+    """Before the timing, because indexing them is the crawler's work, and takes a small cluster seconds."""
     text = " ".join(f"word{n}" for n in range(HUGE_BYTES // 12))
     index = f"{stack.name}.documents"
     for key in _HUGE_KEYS:

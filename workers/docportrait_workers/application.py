@@ -9,8 +9,7 @@ from typing import Any
 from celery import Celery
 from kombu.transport.redis import Channel
 
-from docportrait.cli.options import CONFIG_VARIABLE, DEFAULT_CONFIG
-from docportrait.config import load
+from docportrait.cli.options import CONFIG_VARIABLE, DEFAULT_CONFIG, open_deployment
 from docportrait.errors import DocportraitError
 from docportrait.pipeline.deployment import Deployment
 
@@ -27,7 +26,7 @@ def deployment() -> Deployment:
 @cache
 def _deployment_of(_process: int) -> Deployment:
     try:
-        return Deployment(load(Path(os.environ.get(CONFIG_VARIABLE, DEFAULT_CONFIG))))
+        return open_deployment(Path(os.environ.get(CONFIG_VARIABLE, DEFAULT_CONFIG)))
     except DocportraitError as error:
         sys.exit(f"docportrait: {error}")
 
