@@ -8,12 +8,12 @@ from typing import Any
 
 from celery import Celery
 
+from docportrait.capacity import PROCESS_KB, default_processes
 from docportrait.cli.options import CONFIG_VARIABLE, DEFAULT_CONFIG
 from docportrait.config import Config, load
 from docportrait.errors import DocportraitError
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.store.actions import now
-from docportrait_workers.capacity import PROCESS_KB, default_processes
 
 app = Celery("docportrait")
 

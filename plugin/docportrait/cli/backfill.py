@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from docportrait.capacity import default_processes
 from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, millis, open_deployment
 from docportrait.cli.processes import WORKER, CeleryProcess
 from docportrait.errors import UnavailableError
@@ -56,7 +57,9 @@ def run_backfill(
 
     began, deployment = time.monotonic(), open_deployment(config_path)
     options = Options(rescore=rescore, rate=rate, progress=f"progress:{uuid.uuid4().hex}")
-    local, ended = CeleryProcess(config_path, (*WORKER, "--queues", BULK), deployment.cache), threading.Event()
+    processes = deployment.config.service.workers or default_processes(spare=0)  # they do no live scoring
+    role = *WORKER, "--queues", BULK, "--concurrency", str(processes)
+    local, ended = CeleryProcess(config_path, role, deployment.cache), threading.Event()
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=4)
 

@@ -107,8 +107,10 @@ def fit(
     changed |= fit_baselines(store, settings, before, day, [each.baselines for each in prepared])
     own = {user: {USER_BASELINE: key} for each in prepared for user, key in each.baselines.users.items()}
     names |= dict(zip(changed, store.put(list(changed.values())), strict=True))
-    users = {user: before.users.get(user, {}) | fitted.get(user, {}) | own.get(user, {}) for user in owners.users}
-    return Model(day, names, users)
+    users = before.users | {
+        user: before.users.get(user, {}) | fitted.get(user, {}) | own.get(user, {}) for user in {*fitted, *own}
+    }
+    return Model(day, names, {user: users.get(user, {}) for user in owners.users})
 
 
 def _context(store: ModelStore, model: Model) -> Context | None:

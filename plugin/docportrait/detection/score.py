@@ -1,6 +1,8 @@
 """An access's score, from the access, its document and the model alone."""
 
 from collections.abc import Sequence
+from operator import add
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,31 +86,25 @@ def _by_model(
     )
     likes = likenesses(watched, documents, features.terms)
     reasons = _reasons((by_ownership >= _NOTABLE) & (opened < FAMILIAR_DAYS), by_context, features.colleagues)
-    distances = setting.score.tolist() if context else [None] * len(accesses)
-    return [
-        Score(
-            "scored" if features.profiles[n].days >= ESTABLISHED_DAYS else "learning",
-            value,
-            distances[n],
-            odds,
-            vectors[n],
-            *facts[n],
-            reasons[n] + setting.reasons[n],
-            features.colleagues[n],
-            likes[n],
-            raw,
-        )
-        for n, (value, odds, raw) in enumerate(zip(points(whole).tolist(), ownership.tolist(), signals, strict=True))
-    ]
+    distances = _rounded(setting.score) if context else [None] * len(accesses)
+    statuses = ("scored" if profile.days >= ESTABLISHED_DAYS else "learning" for profile in features.profiles)
+    numbers = points(whole).tolist(), distances, _rounded(ownership), vectors, *zip(*facts, strict=True)
+    codes = map(add, reasons, setting.reasons, strict=True)
+    return list(map(Score, statuses, *numbers, codes, features.colleagues, likes, signals, strict=True))
 
 
 def _topics(features: Features) -> tuple[list[tuple[float, ...]], list[PortraitFacts]]:
     topics = features.topics
     weights = np.column_stack([np.zeros(len(topics.fit)), topics.vector])  # the first leads where no topic weighs
-    rounded = weights[:, 1:].round(4).tolist()
+    rounded = _rounded(topics.vector)
     vectors = [tuple(row[: p.rank]) if p else () for row, p in zip(rounded, features.portraits, strict=True)]
     tops = [n - 1 if n else None for n in np.abs(weights).argmax(axis=1).tolist()]
-    return vectors, list(zip(tops, topics.fit.tolist(), topics.others.tolist(), strict=True))
+    return vectors, list(zip(tops, _rounded(topics.fit), _rounded(topics.others), strict=True))
+
+
+def _rounded(values: NDArray[np.floating]) -> Any:
+    """As lists. The cluster parses and prints each digit several times when it updates a record."""
+    return values.astype(float).round(4).tolist()
 
 
 def _no_context(accesses: int) -> ContextScores:

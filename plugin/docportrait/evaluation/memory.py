@@ -25,7 +25,7 @@ class MemoryModelStore:
     def __init__(self) -> None:
         self._artifacts: dict[str, Any] = {}
         self._documents: list[Document] = []
-        self._serial = count()
+        self._serial, self._kept = count(), 0
 
     def get[T](self, kind: type[T], keys: Sequence[str]) -> list[T]:
         return [self._artifacts[key] for key in keys]
@@ -47,8 +47,10 @@ class MemoryModelStore:
         return [keys[label] for label in labels]
 
     def keep(self, model: Model) -> None:
-        """Drops the artifacts that this model does not use."""
-        self._artifacts = {key: self._artifacts[key] for key in self._artifacts.keys() & model.keys()}
+        """Drops the artifacts that this model does not use, once they are many enough to repay the search."""
+        if len(self._artifacts) > self._kept * 1.25:
+            self._artifacts = {key: self._artifacts[key] for key in self._artifacts.keys() & model.keys()}
+            self._kept = len(self._artifacts)
 
 
 class Memory:

@@ -6,8 +6,6 @@ logistic loss −ln(e^f(real) / Σ e^f). All that does not involve the user canc
 users.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec import Struct
 from numba import njit
@@ -17,7 +15,6 @@ from docportrait.fm.machine import Floats, Indices, Machine, Rows, evaluate
 
 RANK = 32
 NEGATIVES = 32
-PANEL = 128  # the number of users that every document is compared with
 _FEATURE_RATE, _USER_RATE, _BIAS_RATE = 3.0, 0.015, 0.03
 _USER_PENALTY = 0.3
 _DROPOUT = 0.3
@@ -32,25 +29,23 @@ class Ownership(Struct, frozen=True):
     readers: Indices  # by feature: the user who was last trained on it, or -1
 
 
-class Affinities(NamedTuple):
-    """A document's affinity to its user, in nats above the average user."""
-
-    own: Floats
-    best: Floats  # the same for the likeliest other reader
-    colleague: Indices  # who that is, or -1
-
-
 def new_ownership(features: int) -> Ownership:
     machine = Machine(np.zeros(1, np.float32), np.zeros(features, np.float32), np.zeros((features, RANK), np.float32))
     return Ownership(machine, np.zeros(features, np.float32), np.full(features, -1, np.int32))
 
 
 def with_users(model: Ownership, kept: NDArray[np.bool_], new: int, rng: np.random.Generator) -> Ownership:
-    """Returns a copy without some users, and with new ones at the end."""
+    """Returns the machine without some users, and with new ones at the end."""
+    if not new and kept.all():
+        return model
     g, b, v = model.machine.g, model.machine.b, model.machine.v
-    rows = np.append(np.ones(len(model.squares), bool), kept)
+    first = len(model.squares)
     fresh = rng.standard_normal((new, RANK), np.float32) / np.float32(np.sqrt(RANK))
-    machine = Machine(g, np.append(b[rows], np.zeros(new, np.float32)), np.concatenate([v[rows], fresh]))
+    machine = Machine(
+        g,
+        np.concatenate([b[:first], b[first:][kept], np.zeros(new, np.float32)]),
+        np.concatenate([v[:first], v[first:][kept], fresh]),
+    )
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
     return Ownership(machine, model.squares.copy(), renumbered[model.readers])
 
@@ -67,7 +62,7 @@ def widened(model: Ownership, features: int) -> Ownership:
 
 def train(model: Ownership, rows: Rows, users: Indices, shares: Floats, rng: np.random.Generator) -> float:
     """One step for each row, in place. Negatives are drawn by their share of all reading. Returns the mean loss."""
-    candidates = _draw(shares, (np.arange(4096) + rng.random()) / 4096)[
+    candidates = draw(shares, (np.arange(4096) + rng.random()) / 4096)[
         rng.integers(0, 4096, (len(users), 1 + NEGATIVES))
     ]
     candidates[:, 0] = users
@@ -76,23 +71,7 @@ def train(model: Ownership, rows: Rows, users: Indices, shares: Floats, rng: np.
     return _train(m.g, m.b, m.v, model.squares, model.readers, rows.starts, rows.indices, values, candidates)
 
 
-def affinities(model: Ownership, rows: Rows, users: Indices, shares: Floats) -> Affinities:
-    """Returns each row's affinities.
-
-    A user of -1 is unknown. The time for a row does not grow with the number of users.
-
-    The average is Σ share · e^affinity. It is exact for the row's user and for the last readers of its features, who
-    are the likely large terms, and a fixed panel stands for everyone else.
-    """
-    panel, weights = np.arange(len(shares), dtype=np.int32), shares
-    if len(shares) > PANEL:
-        panel, draws = np.unique(_draw(shares, (np.arange(PANEL) + 0.5) / PANEL), return_counts=True)
-        weights = (draws / PANEL).astype(np.float32)
-    m = model.machine
-    return Affinities(*_affinities(m.g, m.b, m.v, model.readers, *rows, users, shares, panel, weights))
-
-
-def _draw(shares: Floats, uniform: NDArray[np.float64]) -> Indices:
+def draw(shares: Floats, uniform: NDArray[np.float64]) -> Indices:
     edges = np.cumsum(shares, dtype=np.float64)
     return np.asarray(np.searchsorted(edges, uniform * edges[-1]), np.int32)
 
@@ -148,43 +127,3 @@ def _train(
                     v[i, k] -= size * pull[k]
                 readers[i] = users[0]
     return loss / max(len(candidates), 1)
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _affinities(
-    g: Floats,
-    b: Floats,
-    v: Floats,
-    readers: Indices,
-    starts: NDArray[np.int64],
-    indices: Indices,
-    values: Floats,
-    users: Indices,
-    shares: Floats,
-    panel: Indices,
-    weights: Floats,
-) -> tuple[Floats, Floats, Indices]:
-    own, best = np.zeros(len(users), np.float32), np.zeros(len(users), np.float32)
-    colleague, seen = np.full(len(users), -1, np.int32), np.full(len(shares), -1)
-    sums = np.empty(v.shape[1], np.float32)
-    for row, user in enumerate(users):
-        features = indices[starts[row] : starts[row + 1]]
-        evaluate(g, b, v, features, values[starts[row] : starts[row + 1]], sums)
-        total, mass, top = 1e-30, 1e-30, 0.0
-        for n in range(-1, len(features) + len(panel)):
-            exact = n < len(features)
-            other = user if n < 0 else readers[features[n]] if exact else panel[n - len(features)]
-            if other < 0 or seen[other] == row:
-                continue
-            seen[other] = row
-            affinity = min(max(_affinity(b, v, len(readers) + other, sums), -30.0), 30.0)
-            weight, odds = shares[other] if exact else weights[n - len(features)], np.exp(affinity)
-            total, mass = total + weight * odds, mass + weight
-            if other == user:
-                own[row] = affinity
-            elif shares[other] * odds > top:
-                top, best[row], colleague[row] = shares[other] * odds, affinity, other
-        average = np.log(total / mass)
-        own[row] -= average * (user >= 0)
-        best[row] -= average * (colleague[row] >= 0)
-    return own, best, colleague

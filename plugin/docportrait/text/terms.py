@@ -1,6 +1,6 @@
 """The data types of analysed text: one document's terms, and many documents as sparse rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,6 +33,23 @@ class Rows(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.starts) - 1
+
+    def take(self, which: Offsets) -> Rows:
+        return Rows(*_take(self.starts, self.ids, self.values, which))
+
+
+def distinct_objects[T](items: Sequence[T]) -> tuple[list[T], Offsets]:
+    """Returns each object once, and every item's position among them, so that work on one need not be repeated."""
+    positions: dict[int, int] = {}
+    which = [positions.setdefault(key, len(positions)) for key in map(id, items)]
+    return list(dict(zip(which, items, strict=True)).values()), np.array(which, np.int64)
+
+
+def grouped[T](items: Sequence[T]) -> Iterator[tuple[T, Offsets]]:
+    """Yields each object once, with the positions at which it occurs."""
+    distinct, which = distinct_objects(items)
+    order, ends = np.argsort(which, kind="stable"), np.bincount(which).cumsum().tolist()
+    return zip(distinct, (order[start:end] for start, end in pairwise([0, *ends])), strict=True)
 
 
 def term_id(term: str, code: bool = False) -> int:
@@ -82,3 +99,15 @@ def _count_runs(keys: Offsets, documents: int) -> tuple[Offsets, Ids, NDArray[np
         sizes[(key >> 32) + 1] += key != previous
         ids[last], counts[last], previous = key & 0xFFFFFFFF, min(counts[last] + 1, MAX_COUNT), key
     return sizes.cumsum(), ids[: last + 1].copy(), counts[: last + 1].copy()
+
+
+@njit(cache=True, nogil=True)
+def _take(starts: Offsets, ids: Ids, values: Floats, which: Offsets) -> tuple[Offsets, Ids, Floats]:
+    edges = np.zeros(len(which) + 1, np.int64)
+    for n, row in enumerate(which):
+        edges[n + 1] = edges[n] + starts[row + 1] - starts[row]
+    new_ids, new_values = np.empty(edges[-1], np.uint32), np.empty(edges[-1], np.float32)
+    for n, row in enumerate(which):
+        for step in range(edges[n + 1] - edges[n]):
+            new_ids[edges[n] + step], new_values[edges[n] + step] = ids[starts[row] + step], values[starts[row] + step]
+    return edges, new_ids, new_values

@@ -10,7 +10,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from docportrait.errors import InputError
-from docportrait.text.terms import Floats, Ids, Offsets, Rows
+from docportrait.text.terms import Floats, Ids, Offsets, Rows, grouped
 from docportrait.text.weights import locate
 from docportrait.topics.factorise import SWEEPS, nmf, svd
 from docportrait.topics.lanes import widen
@@ -115,13 +115,13 @@ def project(portraits: Portrait | Sequence[Portrait | None], rows: Rows) -> Proj
 
     Without a portrait, all terms count as "others".
     """
-    each = [portraits] * rows.size if isinstance(portraits, Portrait) else portraits
-    out = np.zeros((rows.size, 2 + max((len(p.scale) for p in each if p), default=0)), np.float32)
+    groups = list(grouped([portraits] * rows.size if isinstance(portraits, Portrait) else portraits))
+    out = np.zeros((rows.size, 2 + max((len(p.scale) for p, _ in groups if p), default=0)), np.float32)
     out[:, 1] = np.diff(rows.starts) > 0
     starts, ids, values = rows
-    for j, p in zip(range(rows.size), each, strict=True):
+    for p, own in groups:
         if p:
-            _project(p.ids, p.levels, p.scale, p.unmix, starts, ids, values, j, out)
+            _project(p.ids, p.levels, p.scale, p.unmix, starts, ids, values, own, out)
     return Projection(out[:, 2:], out[:, 0], out[:, 1])
 
 
@@ -134,24 +134,25 @@ def _project(
     starts: Offsets,
     ids: Ids,
     values: Floats,
-    j: int,
+    own: Offsets,
     out: Floats,
 ) -> None:
     """h = Wᵀb. Fit is the share of ‖b‖² in the topics' span, hᵀ(WᵀW)⁻¹h / ‖b‖², which is ‖h‖² / ‖b‖² if WᵀW = I."""
-    h = out[j, 2 : 2 + len(scale)]
-    b = values[starts[j] : starts[j + 1]]
-    square, others = 0.0, 0
-    for entry, i in enumerate(locate(known, ids[starts[j] : starts[j + 1]])):
-        square += b[entry] ** 2
-        if i < 0:
-            others += 1
-        else:
-            for t in range(len(h)):
-                h[t] += b[entry] * np.float32(levels[i, t])
-    h *= scale
-    explained = 0.0
-    for t in range(len(h)):
-        for s in range(len(h)):
-            explained += h[t] * unmix[t, s] * h[s]
-    out[j, 0] = min(max(explained / square, 0), 1) if square else 0
-    out[j, 1] = others / max(len(b), 1)
+    for j in own:
+        h = out[j, 2 : 2 + len(scale)]
+        b = values[starts[j] : starts[j + 1]]
+        square, others = 0.0, 0
+        for entry, i in enumerate(locate(known, ids[starts[j] : starts[j + 1]])):
+            square += b[entry] ** 2
+            if i < 0:
+                others += 1
+            else:
+                for t in range(len(h)):
+                    h[t] += b[entry] * np.float32(levels[i, t])
+        h *= scale
+        explained = 0.0
+        for t in range(len(h)):
+            for s in range(len(h)):
+                explained += h[t] * unmix[t, s] * h[s]
+        out[j, 0] = min(max(explained / square, 0), 1) if square else 0
+        out[j, 1] = others / max(len(b), 1)

@@ -11,8 +11,9 @@ from docportrait.detection.scoring import features
 from docportrait.detection.scoring.calibration import OF_OWNERSHIP, points, recount, surprisal_of, tally
 from docportrait.detection.scoring.combiner import combine, new_combiner, trained
 from docportrait.detection.scoring.profile import Counts, Profile, compact, look_up, summed
+from docportrait.fm.affinity import PANEL, affinities
 from docportrait.fm.machine import Rows
-from docportrait.fm.ownership import PANEL, affinities, new_ownership, train, widened, with_users
+from docportrait.fm.ownership import new_ownership, train, widened, with_users
 from docportrait.fm.ownership_store import restore, store
 from docportrait.text import terms
 
@@ -51,9 +52,9 @@ def test_affinities_equal_those_of_the_naive_machine():
     model, shares, _ = trained_machine(6)
     users = np.array([0, 1, 5], np.int32)
     rows = documents(np.array([0, 3, 2]), np.random.default_rng(1))
-    own, best, colleague = affinities(model, rows, users, shares)
+    own, best, colleague = affinities(store(model), rows, users, shares)
     for row, user in enumerate(users):
-        naive = naive_affinities(model, rows, row, shares)
+        naive = naive_affinities(restore(store(model)), rows, row, shares)
         assert (own[row], best[row]) == pytest.approx((naive[user], np.delete(naive, user).max()), abs=1e-3)
     assert colleague[1:].tolist() == [3, 2]
 
@@ -64,7 +65,7 @@ def test_the_loss_falls_and_the_colleague_is_found_beyond_the_panel():
     assert losses[-1] < losses[1] < losses[0] and losses[-1] < losses[0] / 3
     readers = np.arange(1, people)
     rows = documents(readers, np.random.default_rng(1))
-    own, _, colleague = affinities(model, rows, np.zeros(len(readers), np.int32), shares)
+    own, _, colleague = affinities(store(model), rows, np.zeros(len(readers), np.int32), shares)
     assert np.mean(colleague == readers) > 0.95
     assert own[:3] == pytest.approx([naive_affinities(model, rows, row, shares)[0] for row in range(3)], abs=0.5)
 
@@ -73,10 +74,10 @@ def test_storing_and_widening_keep_the_results():
     model, shares, _ = trained_machine(6)
     users = np.arange(6, dtype=np.int32)
     rows = documents(users[::-1], np.random.default_rng(1))
-    expected = affinities(model, rows, users, shares).own
-    assert affinities(restore(store(model)), rows, users, shares).own == pytest.approx(expected, abs=0.05)
+    expected = affinities(store(model), rows, users, shares).own
+    assert expected == pytest.approx([naive_affinities(model, rows, n, shares)[n] for n in users], abs=0.05)
     upper = rows._replace(indices=rows.indices + np.int32(FEATURES))
-    assert affinities(widened(model, 2 * FEATURES), upper, users, shares).own == pytest.approx(expected)
+    assert affinities(store(widened(model, 2 * FEATURES)), upper, users, shares).own == pytest.approx(expected)
 
 
 def test_the_combiner_learns_what_no_linear_rule_can():
@@ -86,7 +87,7 @@ def test_the_combiner_learns_what_no_linear_rule_can():
     combiner, held = new_combiner(), slice(-2000, None)
     assert np.mean((combine(combiner, rows[held]) > 0) == swapped[held]) < 0.55
     for start in range(0, 58_000, 2000):
-        combiner = trained(combiner, rows[start : start + 2000], swapped[start : start + 2000], 0.0)
+        combiner = trained(combiner, rows.astype(np.float16), swapped, np.arange(start, start + 2000))
     assert np.mean((combine(combiner, rows[held]) > 0) == swapped[held]) > 0.85
 
 

@@ -9,10 +9,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 from docportrait.detection.scoring.features import FEATURES
+from docportrait.detection.scoring.profile import from_float16
 from docportrait.fm.machine import LOGISTIC, Floats, slope_of
+from docportrait.text.terms import Offsets
 
 HIDDEN = 16
+_BIAS, _OUT = len(FEATURES), len(FEATURES) + 1  # columns of the weights
+_WIDTH = (_OUT // 32 + 1) * 32  # the kernels pad rows to this, so that their loops use only vector instructions
 _RATE, _DECAY = 0.0015, 0.004
+_BATCH = 64  # steps between weight decays
 _AVERAGED_STEPS = 400_000  # about ten fits
 _START = {
     "affinity": -1.5,
@@ -45,55 +50,72 @@ def new_combiner() -> Combiner:
 
 
 def combine(combiner: Combiner, features: Floats) -> NDArray[np.float64]:
-    return _combine(combiner.weights, _LINEAR, features) - combiner.prior
+    return _combine(_padded(combiner.weights), _padded(_LINEAR), features) - combiner.prior
 
 
-def trained(combiner: Combiner, features: Floats, swapped: NDArray[np.bool_], prior: float) -> Combiner:
-    """Returns the combiner after one step of gradient descent on the logistic loss for each row."""
-    moving = combiner.moving.copy()
-    _train(moving, _LINEAR, features, swapped)
-    steps = combiner.steps + len(features)
-    new = np.float32(1 - np.exp(-len(features) / min(_AVERAGED_STEPS, steps / 10 + 1)))
+def trained(combiner: Combiner, features: NDArray[np.float16], swapped: NDArray[np.bool_], drawn: Offsets) -> Combiner:
+    """Returns the combiner after one step of gradient descent on the logistic loss for each drawn row."""
+    moving = _padded(combiner.moving)
+    _train(moving, _padded(_LINEAR), features.view(np.uint16), from_float16(), swapped, drawn)
+    moving = moving[:, : _OUT + 1].copy()
+    steps, prior = combiner.steps + len(drawn), float(np.log(swapped.sum() / (~swapped).sum()))
+    new = np.float32(1 - np.exp(-len(drawn) / min(_AVERAGED_STEPS, steps / 10 + 1)))
     return Combiner((1 - new) * combiner.weights + new * moving, moving, steps, prior)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+def _padded(values: Floats) -> Floats:
+    padded = np.zeros((*values.shape[:-1], _WIDTH), np.float32)
+    padded[..., : values.shape[-1]] = values
+    return padded
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _forward(w: Floats, start: Floats, x: Floats, units: Floats) -> float:
+    """`x` is the features, then 1 for the bias, then zeros."""
     logit = np.float32(0)
-    for i in range(len(x)):
+    for i in range(_WIDTH):
         logit += start[i] * x[i]
-    for h in range(len(w)):
-        total = w[h, -2]
-        for i in range(len(x)):
+    for h in range(HIDDEN + 1):
+        total = np.float32(0)
+        for i in range(_WIDTH):
             total += w[h, i] * x[i]
         units[h] = total
-        logit += total if h == len(w) - 1 else w[h, -1] * max(total, np.float32(0))
-    return logit  # type: ignore[return-value]
+    for h in range(HIDDEN):
+        logit += w[h, _OUT] * max(units[h], np.float32(0))
+    return logit + units[HIDDEN]  # type: ignore[no-any-return]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _combine(w: Floats, start: Floats, features: Floats) -> NDArray[np.float64]:
-    logits, units = np.empty(len(features)), np.empty(len(w), np.float32)
+    logits, units, x = np.empty(len(features)), np.empty(HIDDEN + 1, np.float32), np.zeros(_WIDTH, np.float32)
+    x[_BIAS] = 1
     for row in range(len(features)):
-        logits[row] = _forward(w, start, features[row], units)
+        for i in range(_BIAS):
+            x[i] = features[row, i]
+        logits[row] = _forward(w, start, x, units)
     return logits
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _train(w: Floats, start: Floats, features: Floats, targets: NDArray[np.bool_]) -> None:
-    units = np.empty(len(w), np.float32)
-    for row in range(len(features)):
-        x = features[row]
-        slope = np.float32(_RATE * slope_of(LOGISTIC, _forward(w, start, x, units), targets[row]))
-        for h in range(len(w)):
-            size = slope
-            if h < len(w) - 1:
-                if units[h] <= 0:
-                    continue
-                size *= w[h, -1]
-                w[h, -1] -= slope * units[h]
-            for i in range(len(x)):
-                w[h, i] -= size * x[i]
-            w[h, -2] -= size
-        if row % 64 == 0:  # weight decay, applied once every 64 rows
-            w *= np.float32(1 - 64 * _RATE * _DECAY)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _train(
+    w: Floats, start: Floats, bits: NDArray[np.uint16], floats: Floats, targets: NDArray[np.bool_], drawn: Offsets
+) -> None:
+    units, batch = np.empty(HIDDEN + 1, np.float32), np.zeros((_BATCH, _WIDTH), np.float32)
+    batch[:, _BIAS] = 1
+    for first in range(0, len(drawn), _BATCH):
+        rows = drawn[first : first + _BATCH]
+        for n, row in enumerate(rows):  # fetched together, so that their cache misses overlap
+            for i in range(_BIAS):
+                batch[n, i] = floats[bits[row, i]]
+        for n, row in enumerate(rows):
+            x = batch[n]
+            slope = np.float32(_RATE * slope_of(LOGISTIC, _forward(w, start, x, units), targets[row]))
+            for h in range(HIDDEN + 1):
+                size = slope
+                if h < HIDDEN:
+                    size *= w[h, _OUT] * np.float32(units[h] > 0)
+                for i in range(_WIDTH):
+                    w[h, i] -= size * x[i]
+            for h in range(HIDDEN):
+                w[h, _OUT] -= slope * max(units[h], np.float32(0))
+        w *= np.float32(1 - len(rows) * _RATE * _DECAY)

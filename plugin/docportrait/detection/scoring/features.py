@@ -1,6 +1,7 @@
 """Computes the combiner's features: how well a document fits a user, as one row of numbers."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,8 @@ from docportrait.detection.scoring.lexicon import Lexicon
 from docportrait.detection.scoring.owners import Owners
 from docportrait.detection.scoring.profile import NO_PROFILE, Profile, look_up, profile_decay
 from docportrait.detection.scoring.rows import hashed_features, rows_of
-from docportrait.fm.ownership import affinities
-from docportrait.fm.ownership_store import restore
-from docportrait.text.terms import Floats, Rows
+from docportrait.fm.affinity import affinities
+from docportrait.text.terms import Floats, Rows, distinct_objects
 from docportrait.text.weights import locate
 from docportrait.topics.portrait import Portrait, Projection, project
 
@@ -37,7 +37,7 @@ _RANGES = {
     "term_ratio": (-1, 1), "term_vote": (0, 1), "known_terms": (0.33, 0.33), "term_recent": (0.33, 0.33),
     "term_novel": (0, 0.33), "term_common": (3, 2), "term_count": (3, 1),
     # ln(1 + 5 · count)
-    **{f"{label}_{count}": (0, unit) for label in LABELS for count, unit in _COUNTS},
+    **{f"{label}_{kind}": (0, unit) for label in LABELS for kind, unit in _COUNTS},
 }  # fmt: skip
 FEATURES = tuple(_RANGES)
 _CENTRES, _UNITS = np.array(list(_RANGES.values()), np.float32).T
@@ -74,19 +74,22 @@ def features_of(store: ModelStore, model: Model, users: Sequence[str], documents
     (owners,) = store.get(Owners, [model.artifacts["owners"]])
     profiles = [profile or NO_PROFILE for profile in load_by_user(store, Profile, "profile", model, users)]
     portraits = load_by_user(store, Portrait, "portrait", model, users)
-    terms = lexicon.terms.weigh([document.terms for document in documents])
-    rows, topics = rows_of(lexicon, documents, terms), project(portraits, terms)
+    distinct, which = distinct_objects(documents)
+    terms = lexicon.terms.weigh([document.terms for document in distinct])
+    rows, terms = rows_of(lexicon, distinct, terms).take(which), terms.take(which)
+    topics = project(portraits, terms)
 
-    positions = {user: n for n, user in enumerate(owners.users)}
+    positions = dict(zip(owners.users, count()))
     numbers = np.array([positions.get(user, -1) for user in users], np.int32)
-    shares, machine = owners.shares(), restore(owners.machine)
+    shares, machine = owners.shares(), owners.machine
     own, best, other = affinities(machine, hashed_features(rows, len(machine.squares)), numbers, shares)
     shares = np.append(shares, np.float32(1 / (owners.volumes.sum() + 1)))  # the last is an unknown user's
     chance = np.where(other < 0, -3, np.maximum(best + np.log(shares[other]), -6))
 
-    pauses = np.array([owners.day - profile.day if profile.days else 0 for profile in profiles])
+    each, whose = distinct_objects(profiles)
+    pauses = np.array([owners.day - profile.day if profile.days else 0 for profile in each])[whose]
     kept = profile_decay(pauses, owners.window_days)
-    sums = np.array([(*profile.volume, *profile.activity, *profile.typical) for profile in profiles])
+    sums = np.array([(*profile.volume, *profile.activity, *profile.typical) for profile in each])[whose]
     amounts, means = np.log1p(np.tile(kept[:, :2], 2) * sums[:, :4]), sums[:, 4:6] / (sums[:, 6:] + 5)
     of_user = amounts, np.log1p(pauses.clip(max=60)), np.log(shares[numbers]), means
     has_text = [document.text is not None for document in documents]
@@ -122,8 +125,8 @@ def _count(
             total = max(totals[at, 0] if at >= 0 else zero, own)
             if entry >= labels:
                 lately, readers = (max(totals[at, 1], zero), max(totals[at, 2], zero)) if at >= 0 else (zero, zero)
-                for n, count in enumerate((own, recent, total, lately, readers)):
-                    values[_OF_TERMS + len(_COUNTS) * (entry - labels) + n] = np.log(one + np.float32(5) * count)
+                for n, days in enumerate((own, recent, total, lately, readers)):
+                    values[_OF_TERMS + len(_COUNTS) * (entry - labels) + n] = np.log(one + np.float32(5) * days)
                 continue
             ratio = np.float32((own / shares[row] + _SMOOTHING) / (total + _SMOOTHING))  # P(term | user) / P(term)
             weight = rows.values[entry] * rows.values[entry]

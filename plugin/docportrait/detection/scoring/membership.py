@@ -20,6 +20,8 @@ def apply_membership(settings: DetectionSettings, accesses: Sequence[Access], sc
     tests = [(collection.name, member_test(collection)) for collection in settings.watched]
     final = list(scores)
     for n, (access, score) in enumerate(zip(accesses, scores, strict=True)):
+        if not (tests or score.watched):
+            continue
         likes = dict(score.watched) | {name: 1.0 for name, is_member in tests if is_member(access)}
         if likes:
             watched = tuple(sorted(likes.items()))

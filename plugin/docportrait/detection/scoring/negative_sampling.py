@@ -58,8 +58,7 @@ def train_combiner(store: ModelStore, before: Model, accesses: Sequence[tuple[st
         pages[at] = new
     every = _joined(list(pages.values()))
     drawn = rng.integers(0, len(every.swapped), min(_STEPS * len(new.swapped), _MOST_STEPS))
-    prior = float(np.log(every.swapped.sum() / (~every.swapped).sum()))
-    combiner = trained(old.combiner, every.features[drawn].astype(np.float32), every.swapped[drawn], prior)
+    combiner = trained(old.combiner, every.features, every.swapped, drawn)
     return {"combiner": CombinerState(combiner, at), f"examples{at}": pages[at]}
 
 

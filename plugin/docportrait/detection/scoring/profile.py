@@ -4,6 +4,7 @@ These are the sparse user × feature weights that a machine of low rank blurs. T
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from docportrait.detection.document import LABELS
-from docportrait.text.terms import Floats, Ids, Rows
+from docportrait.text.terms import Floats, Ids, Offsets, Rows, grouped
 from docportrait.text.weights import locate
 
 MOST_FEATURES = 4000
@@ -86,17 +87,23 @@ def summed(every: Sequence[Counts], most: int, signed: bool = False) -> Counts:
     return Counts(ids, sums)
 
 
+@cache
+def from_float16() -> Floats:
+    """Returns every 16-bit float's value, by its bits. Numba has no such type, and numpy converts it slowly."""
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
 def compact(counts: Counts) -> Counts:
     return Counts(counts.ids, np.minimum(counts.values, np.finfo(np.float16).max).astype(np.float16))
 
 
 def look_up(profiles: Sequence[Profile], rows: Rows) -> Floats:
     """Returns, for each entry of each row, its slow and fast counts in that row's profile, as of the profile's day."""
-    found = np.zeros((len(rows.ids), 2), np.float16)
-    bits, edges = found.view(np.uint16), rows.starts.tolist()  # numba has no float16
-    for profile, low, high in zip(profiles, edges, edges[1:], strict=False):
-        _find(profile.counts.ids, profile.counts.values.view(np.uint16), rows.ids, low, high, bits)
-    return found.astype(np.float32)
+    found = np.zeros((len(rows.ids), 2), np.float32)
+    for profile, own in grouped(profiles):
+        counts = profile.counts
+        _find(counts.ids, counts.values.view(np.uint16), rows.starts, rows.ids, own, from_float16(), found)
+    return found
 
 
 @njit(cache=True, nogil=True)
@@ -117,13 +124,16 @@ def _add_up(ids: Ids, values: Floats, order: NDArray[np.int64], least: float) ->
 
 
 @njit(cache=True, nogil=True)
-def _find(known: Ids, counts: NDArray[np.uint16], ids: Ids, low: int, high: int, found: NDArray[np.uint16]) -> None:
-    for entry in range(low, high if len(known) else low):
-        # Hashes are uniform, so a hash's value predicts its position.
-        i = (np.int64(ids[entry]) * len(known)) >> 32
-        while i > 0 and known[i] > ids[entry]:
-            i -= 1
-        while i < len(known) - 1 and known[i] < ids[entry]:
-            i += 1
-        if known[i] == ids[entry]:
-            found[entry, 0], found[entry, 1] = counts[i, 0], counts[i, 1]
+def _find(
+    known: Ids, counts: NDArray[np.uint16], starts: Offsets, ids: Ids, rows: Offsets, floats: Floats, found: Floats
+) -> None:
+    for row in rows:
+        for entry in range(starts[row], starts[row + 1] if len(known) else 0):
+            # Hashes are uniform, so a hash's value predicts its position.
+            i = (np.int64(ids[entry]) * len(known)) >> 32
+            while i > 0 and known[i] > ids[entry]:
+                i -= 1
+            while i < len(known) - 1 and known[i] < ids[entry]:
+                i += 1
+            if known[i] == ids[entry]:
+                found[entry, 0], found[entry, 1] = floats[counts[i, 0]], floats[counts[i, 1]]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from more_itertools import flatten
 from numba import njit
 from numpy.typing import NDArray
 
@@ -24,7 +25,7 @@ def rows_of(lexicon: Lexicon, documents: Sequence[Document], terms: Rows | None 
     """
     terms = terms or lexicon.terms.weigh([document.terms for document in documents])
     names = lexicon.names.weigh([document.name for document in documents])
-    labels = np.array([document.labels for document in documents], np.uint32).reshape(-1, len(LABELS))
+    labels = np.fromiter(flatten(document.labels for document in documents), np.uint32).reshape(-1, len(LABELS))
     return Rows(*_join(terms, names, labels))
 
 

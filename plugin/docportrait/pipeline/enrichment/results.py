@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 from cachetools import TTLCache
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
@@ -51,19 +50,9 @@ def fields_of(scored: Scored, model: str | None) -> Json:
     fields: Json = access_fields(access)
     fields["status"] = score.status
     if score.score is not None:
-        # As they are mapped, so that the cluster parses and rewrites half as many digits.
-        vector = np.array(score.vector, np.float32)
-        context, ownership, fit, others = (
-            None if value is None else np.float32(value)
-            for value in (score.context, score.ownership, score.fit, score.others)
-        )
-        fields |= {
-            "score": score.score,
-            "fm": {"context": context, "ownership": ownership},
-            "topics": {"vector": vector, "top": score.top, "fit": fit, "others": others},
-            "reasons": score.reasons,
-            "model": model,
-        }
+        fields["score"], fields["reasons"], fields["model"] = score.score, score.reasons, model
+        fields["fm"] = {"context": score.context, "ownership": score.ownership}
+        fields["topics"] = {"vector": score.vector, "top": score.top, "fit": score.fit, "others": score.others}
     return fields
 
 

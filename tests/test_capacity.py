@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from docportrait_workers.capacity import default_processes
+from docportrait.capacity import default_processes
 
 GB = 1 << 30
 

@@ -11,7 +11,7 @@ _MOST_CORES = 16
 _SPARE = 2
 
 
-def default_processes(root: Path = Path("/")) -> int:
+def default_processes(root: Path = Path("/"), spare: int = _SPARE) -> int:
     cores = [len(os.sched_getaffinity(0)), _MOST_CORES]
     fitting = []
     for group in _control_groups(root):
@@ -20,7 +20,7 @@ def default_processes(root: Path = Path("/")) -> int:
             cores.append(math.ceil(quota[0] / quota[1]))
         for limit in _numbers(group / "memory.max") or _numbers(group / "memory.limit_in_bytes"):
             fitting.append(limit // 1024 // PROCESS_KB)
-    return max(min([min(cores) + _SPARE, *fitting]), 1 + _SPARE)
+    return max(min([min(cores) + spare, *fitting]), 1 + spare)
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
