@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from docportrait.cluster import client as client_module
 from docportrait.cluster import pages
 from docportrait.cluster.client import RefusedError, connect
+from docportrait.cluster.raw import source_of
 from docportrait.cluster.settings import ClusterSettings
 from docportrait.errors import UnavailableError
 from tests.support.relay import Relay
@@ -19,7 +20,7 @@ def numbered(index, count=COUNT):
 
 
 def numbers(pages):
-    return [hit["_source"]["n"] for page in pages for hit in page]
+    return [source_of(hit)["n"] for page in pages for hit in page]
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +122,7 @@ def test_pages_are_bounded_in_bytes(cluster, name, monkeypatch):
     cluster.write([({"index": {"_index": name, "_id": str(record["n"])}}, record) for record in records], refresh=True)
     found = list(pages.bounded_pages(cluster, name, {"query": {"match_all": {}}}))
     assert sorted(numbers(found)) == list(range(300))
-    assert max(sum(len(hit["_source"]["text"]) for hit in page) for page in found) <= 1 << 20
+    assert max(sum(len(source_of(hit)["text"]) for hit in page) for page in found) <= 1 << 20
 
 
 def test_a_scan_waits_for_a_busy_cluster(client, relay, index):

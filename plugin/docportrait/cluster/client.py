@@ -1,7 +1,7 @@
 """The one interface to Elasticsearch and OpenSearch."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -9,7 +9,6 @@ from urllib.parse import quote
 import orjson
 
 from docportrait.cluster import engines, mappings
-from docportrait.cluster.decimals import parse_exactly
 from docportrait.cluster.settings import ClusterSettings
 from docportrait.cluster.transport import BUSY, RefusedError, Transport, attempts, describe, status_of
 from docportrait.errors import DocportraitError, InputError, UnavailableError
@@ -18,6 +17,7 @@ __all__ = ["Action", "Cluster", "Failure", "Json", "RefusedError", "connect", "e
 
 Json = dict[str, Any]
 Action = tuple[Json, Json | None]  # ({"index": {"_index": ..., "_id": ...}}, document); a delete has no document
+Parse = Callable[[bytes], Any]
 
 BULK_BYTES = 5 << 20  # the smallest managed clusters take 10 MB in a request
 _LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
@@ -62,13 +62,13 @@ class Cluster:
         answer = self.transport.call(method, path, data, params)
         return engines.parse(answer) if answer else None
 
-    def search(self, index: str, body: Json, **params: Any) -> Json:
+    def search(self, index: str, body: Json, parse: Parse = engines.parse, **params: Any) -> Json:
         """The answer of every shard, or none."""
         if "filter_path" in params:
             params["filter_path"] += ",timed_out,_shards.failed"
         request, params = orjson.dumps(body, option=_LINE), params | {"allow_partial_search_results": False}
         for _ in attempts(self.settings.retry_seconds):
-            page = _page(self.transport.call("POST", f"{escape(index)}/_search", request, params), body)
+            page: Json = parse(self.transport.call("POST", f"{escape(index)}/_search", request, params))
             if _whole(page):
                 return page
             self._close_scroll(page)
@@ -120,7 +120,7 @@ class Cluster:
     def _scroll(self, index: str, body: Json, params: Json) -> Iterator[list[Json]]:
         """A scroll, unlike a point in time, is the same on both engines and needs no unique sort key."""
         page = self.search(index, body | {"track_total_hits": True}, scroll=_KEEP_SCROLL, **params)
-        left = page["hits"]["total"]["value"]
+        left, parse = page["hits"]["total"]["value"], params.get("parse", engines.parse)
         try:
             while left > 0:
                 if not _whole(page):
@@ -131,7 +131,7 @@ class Cluster:
                 if (left := left - len(hits)) > 0:
                     # Sent twice, it would skip a page.
                     request = orjson.dumps({"scroll": _KEEP_SCROLL, "scroll_id": page["_scroll_id"]})
-                    page = _page(self.transport.call("POST", "_search/scroll", request, {}, repeatable=False), body)
+                    page = parse(self.transport.call("POST", "_search/scroll", request, {}, repeatable=False))
         finally:
             self._close_scroll(page)
 
@@ -244,14 +244,6 @@ _LASTING = {
     "routing_missing_exception": 400,
     "index_closed_exception": 400,
 }
-
-
-def _page(answer: bytes, asked: Json) -> Json:
-    """With `"_source": True`, hits in which an update would round nothing are marked `_exact`."""
-    page: Json | None = parse_exactly(answer) if asked.get("_source") is True else None
-    for hit in page["hits"]["hits"] if page else ():
-        hit["_exact"] = True
-    return page or engines.parse(answer)
 
 
 def _address(hit: Json) -> tuple[str, str]:

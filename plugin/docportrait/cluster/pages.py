@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
+import msgspec
 
 from docportrait.cluster.client import Cluster, Json
+from docportrait.cluster.raw import parse_page
 
 PAGE, PAGE_BYTES = 5000, 16 << 20
 _SAMPLE, _LARGEST_SAMPLE = 32, 1000  # hits
@@ -17,14 +18,14 @@ def shuffled(query: Json) -> Json:
 
 
 def bounded_pages(cluster: Cluster, index: str, body: Json, most: int = PAGE, **params: Any) -> Iterator[list[Json]]:
-    """All hits, in no order, at most `most` and about PAGE_BYTES at a time."""
-    at_random = shuffled(body["query"])
+    """All hits, in no order, at most `most` and about PAGE_BYTES at a time. Read them with `raw.source_of`."""
+    at_random, params = shuffled(body["query"]), params | {"parse": parse_page}
 
     def sample(size: int) -> tuple[list[Json], int, int]:
         """Its hits, the total, and how many hits fit in a page."""
         found = cluster.search(index, body | {"query": at_random, "size": size, "track_total_hits": True}, **params)
         hits = found["hits"]["hits"]
-        largest = max((len(orjson.dumps(hit)) for hit in hits), default=1)
+        largest = max((len(msgspec.json.encode(hit)) for hit in hits), default=1)
         return hits, found["hits"]["total"]["value"], max(min(most, PAGE_BYTES // largest), 1)
 
     hits, count, size = sample(min(_SAMPLE, most))

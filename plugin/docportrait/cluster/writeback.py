@@ -10,7 +10,7 @@ import msgspec
 import orjson
 
 from docportrait.cluster.client import Cluster, Failure, Json, RefusedError
-from docportrait.cluster.decimals import parse_exactly, without_surrogates
+from docportrait.cluster.raw import parse_exactly, without_surrogates
 from docportrait.errors import UnavailableError
 
 WRITTEN, GONE, CHANGED = "written", "gone", "changed"

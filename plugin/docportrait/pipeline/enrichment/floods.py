@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from docportrait.cache.client import DAY
 from docportrait.cluster.client import Json
+from docportrait.cluster.raw import source_of
 from docportrait.pipeline.deployment import Deployment
 from docportrait.sources.source import Source
 
@@ -34,7 +35,7 @@ def divert(deployment: Deployment, source: Source, hits: Sequence[Json]) -> bool
     """If one user fills half of a large page, moves them to the slow lane and says so."""
     if len(hits) < _LARGE_PAGE or len(accounts := flooding(deployment, source)) >= _MOST_FLOODS:
         return False
-    sample = Counter(source.account(hit.get("_source", {})) for hit in hits[:: len(hits) // _SAMPLE])
+    sample = Counter(source.account(source_of(hit)) for hit in hits[:: len(hits) // _SAMPLE])
     (field, value), count = sample.most_common(1)[0]
     if new := bool(field) and 2 * count >= sample.total() and (field, value) not in accounts:
         deployment.cache.update(_table(deployment, source), {f"{field} {deployment.encrypted(value)}": field}, DAY)

@@ -8,6 +8,7 @@ from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from docportrait.cluster.client import Json
+from docportrait.cluster.raw import in_place
 from docportrait.cluster.writeback import CHANGED, GONE, WRITTEN
 from docportrait.detection.access import Access
 from docportrait.detection.calendar import date_of
@@ -120,7 +121,7 @@ class Page:
     def _done(self) -> list[Done]:
         """A rescore also reads records that have a result in place. The query for pending ones does not find those."""
         tags = self._state.tags if self._rescore else ()
-        matching = [each for each in self._unchanged if results.in_place(each[0]).get("deployment") not in tags]
+        matching = [each for each in self._unchanged if in_place(each[0]).get("deployment") not in tags]
         buckets = []
         for start, members in map_reduce(matching, lambda each: records.time_of(each[0]) // FINE * FINE).items():
             noise = Counter(what.removeprefix("noise:") for _, what in members if what.startswith("noise:"))

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 from docportrait.cluster.client import Json
 from docportrait.cluster.pages import PAGE, bounded_pages
+from docportrait.cluster.raw import source_of
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.store.actions import now, where
 from docportrait.sources.source import Noise, Reading, Source, Unscorable
@@ -70,7 +71,7 @@ def has_time_in(hit: Json, start: int, end: int) -> bool:
 
 def read(source: Source, hits: Sequence[Json]) -> list[Reading | Unscorable | Noise]:
     moment = now()
-    return [source.read(hit.get("_source", {}), place_of(hit), moment) for hit in hits]
+    return [source.read(source_of(hit), place_of(hit), moment) for hit in hits]
 
 
 def place_of(hit: Json) -> str:

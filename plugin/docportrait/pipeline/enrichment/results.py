@@ -9,6 +9,7 @@ from xxhash import xxh3_128_hexdigest
 
 from docportrait.cluster.blockers import prepare
 from docportrait.cluster.client import Action, Json
+from docportrait.cluster.raw import in_place
 from docportrait.cluster.writeback import CHANGED, GONE, WRITTEN, update_in_place
 from docportrait.detection.access import Access
 from docportrait.detection.results import Scored
@@ -54,12 +55,6 @@ def fields_of(scored: Scored, model: str | None) -> Json:
         fields["fm"] = {"context": score.context, "ownership": score.ownership}
         fields["topics"] = {"vector": score.vector, "top": score.top, "fit": score.fit, "others": score.others}
     return fields
-
-
-def in_place(hit: Json) -> Json:
-    """Returns the result on a record, which may be another deployment's."""
-    fields = hit.get("_source", {}).get("docportrait")
-    return fields if isinstance(fields, dict) else {}
 
 
 def existing(deployment: Deployment, source: Source, hits: Sequence[Json]) -> list[Json]:

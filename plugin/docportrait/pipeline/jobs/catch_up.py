@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from docportrait.cache.lease import is_held, lease
 from docportrait.cluster.client import RefusedError
+from docportrait.cluster.raw import in_place
 from docportrait.detection.calendar import date_of
 from docportrait.detection.fit import Prepared
 from docportrait.detection.model import Model
@@ -211,7 +212,7 @@ class _Batch:
                 for hits in pages:
                     read.pages.append(Page(deployment, source, hits, rescore=rescore))
                     for hit in hits:  # only the page is bounded in bytes, not the batch
-                        hit["_source"] = {"docportrait": hit.get("_source", {}).get("docportrait")}
+                        hit["_source"] = {"docportrait": in_place(hit)}
 
     def _store_pages(self) -> bool:
         whole = True

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from docportrait.cluster.client import Cluster, Json, RefusedError
 from docportrait.cluster.pages import bounded_pages
+from docportrait.cluster.raw import in_place
 from docportrait.cluster.sources import closed_indices, open_indices
 from docportrait.cluster.writeback import CHANGED, GONE, WRITTEN
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.enrichment.results import in_place
 from docportrait.pipeline.enrichment.writers import writable_patterns
 
 Erase = Callable[[Cluster, Sequence[Json]], list[str]]

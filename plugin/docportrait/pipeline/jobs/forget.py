@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from docportrait.cache.lease import lease
 from docportrait.cluster.client import Action, Cluster, Json
+from docportrait.cluster.raw import in_place
 from docportrait.cluster.writeback import update_in_place
 from docportrait.codec import pack, unpack
 from docportrait.detection.forget import forget as model_without
@@ -18,7 +19,7 @@ from docportrait.detection.results import Scored
 from docportrait.errors import InputError
 from docportrait.pipeline.alerting.case_files import HELD, search_cases
 from docportrait.pipeline.deployment import Deployment
-from docportrait.pipeline.enrichment.results import FORGOTTEN, in_place
+from docportrait.pipeline.enrichment.results import FORGOTTEN
 from docportrait.pipeline.jobs.assess import assess_outbox
 from docportrait.pipeline.jobs.erase import Erasure, count_results, erase_results
 from docportrait.pipeline.jobs.mentions import MANAGER, as_manager, is_theirs, names_of

@@ -7,6 +7,7 @@ from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from docportrait.cluster.client import Json
+from docportrait.cluster.raw import in_place
 from docportrait.cluster.writeback import CHANGED, GONE, WRITTEN
 from docportrait.detection.access import Access
 from docportrait.errors import UnavailableError
@@ -34,11 +35,11 @@ def find_results(deployment: Deployment, source: Source, hits: Sequence[Json]) -
     sidecar, tags = deployment.cluster.get_many(deployment.index("scores"), ids), deployment.state.get().tags
     whole: dict[str, Json | None] = {}
     if source.read_only:  # it may once have been written to, and its pages hold only a part of each result
-        places = [records.place_of(hit) for hit in hits if results.in_place(hit)]
+        places = [records.place_of(hit) for hit in hits if in_place(hit)]
         whole = dict(zip(places, records.fetch(deployment, source, places), strict=True))
     found = []
     for hit, beside in zip(hits, sidecar, strict=True):
-        fields = results.in_place(beside or whole.get(records.place_of(hit)) or hit)
+        fields = in_place(beside or whole.get(records.place_of(hit)) or hit)
         found.append(OldResult(hit, fields if fields.get("deployment", tags[0]) in tags else {}, beside))
     return found
 
@@ -72,7 +73,7 @@ def complete_orphans(deployment: Deployment) -> None:
 
 
 def _access_of(hit: Json, known: Sequence[Access]) -> Access:
-    own, file, time = results.in_place(hit), hit["_source"]["file"], hit["_source"]["@timestamp"]
+    own, file, time = in_place(hit), hit["_source"]["file"], hit["_source"]["@timestamp"]
     name, path = file["name"], file["path"] or ""
     same = [access for access in known if (access.name, access.path) == (name, path)]
     if exact := [access for access in same if access.record == own["record"]]:
