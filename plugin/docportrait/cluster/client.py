@@ -159,13 +159,12 @@ class Cluster:
                 raise RefusedError(status, kind, reason)
         raise self._partial(index)
 
-    def bulk(self, actions: Sequence[Action], refresh: bool | str = False) -> dict[int, Failure]:
+    def bulk(self, actions: Iterable[Action], refresh: bool | str = False) -> dict[int, Failure]:
         """Returns what was refused, by position. An action may be sent twice, so give each an id."""
-        if self._trusted_until:
-            self.require_installed({target.get("_index") for header, _ in actions for target in header.values()})
         failures: dict[int, Failure] = {}
         params = {"refresh": refresh or None, "filter_path": "errors,items.*.status,items.*.error"}
-        for lines in _requests(actions):
+        for lines, indices in _requests(actions):
+            self.require_installed(indices)
             for _ in attempts(self.settings.retry_seconds):
                 reply = self.transport.call("POST", "_bulk", b"".join(lines.values()), params)
                 succeeded = reply.startswith(b'{"errors":false')  # then thousands of items need no parsing
@@ -179,7 +178,7 @@ class Cluster:
         return failures
 
     def write(
-        self, actions: Sequence[Action], ignore: Collection[int] = (404, 409), refresh: bool | str = False
+        self, actions: Iterable[Action], ignore: Collection[int] = (404, 409), refresh: bool | str = False
     ) -> list[int]:
         """A bulk in which any failure but those ignored is an error. Returns the positions of the ignored ones."""
         failures = self.bulk(actions, refresh)
@@ -254,21 +253,22 @@ def _whole(page: Json) -> bool:
     return not (page["timed_out"] or page["_shards"]["failed"])
 
 
-def _requests(actions: Sequence[Action]) -> Iterator[dict[int, bytes]]:
-    """The actions' lines by position, in groups of at most BULK_BYTES. A larger action goes alone."""
-    lines: dict[int, bytes] = {}
-    size = 0
+def _requests(actions: Iterable[Action]) -> Iterator[tuple[dict[int, bytes], set[str]]]:
+    """The actions' lines by position, and their indices, in groups of at most BULK_BYTES. A larger one goes alone."""
+    lines, indices, size = dict[int, bytes](), set[str](), 0
     for position, (header, body) in enumerate(actions):
         line = orjson.dumps(header, option=_LINE)
         if body is not None:
             line += orjson.dumps(body, option=_LINE)
         if lines and size + len(line) > BULK_BYTES:
-            yield lines
-            lines, size = {}, 0
+            yield lines, indices
+            lines, indices, size = {}, set(), 0
         lines[position] = line
         size += len(line)
+        for target in header.values():
+            indices.add(target.get("_index"))
     if lines:
-        yield lines
+        yield lines, indices
 
 
 def _failures(positions: Iterable[int], items: list[Json]) -> Iterator[tuple[int, Failure]]:

@@ -3,7 +3,7 @@
 A bulk update without an upsert is the one write that runs no ingest pipeline and cannot create a record.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -28,12 +28,12 @@ class _Records(msgspec.Struct):
     docs: list[_Record]
 
 
-def update_in_place(cluster: Cluster, hits: Sequence[Json], fields: Sequence[Json], refresh: bool = False) -> list[str]:
+def update_in_place(cluster: Cluster, hits: Sequence[Json], fields: Iterable[Json], refresh: bool = False) -> list[str]:
     """Merges each of `fields` into `docportrait` on its hit, which carries `_seq_no` and `_primary_term`.
 
     Answers "written", "gone", "changed" (read it again), or the reason why it cannot be written there.
     """
-    return _update(cluster, hits, [{"doc": {"docportrait": own}} for own in fields], refresh)
+    return _update(cluster, hits, ({"doc": {"docportrait": own}} for own in fields), refresh)
 
 
 def erase_in_place(cluster: Cluster, hits: Sequence[Json]) -> list[str]:
@@ -41,12 +41,13 @@ def erase_in_place(cluster: Cluster, hits: Sequence[Json]) -> list[str]:
     return _update(cluster, hits, [_ERASE] * len(hits), refresh=True)
 
 
-def _update(cluster: Cluster, hits: Sequence[Json], bodies: Sequence[Json], refresh: bool) -> list[str]:
+def _update(cluster: Cluster, hits: Sequence[Json], bodies: Iterable[Json], refresh: bool) -> list[str]:
     outcomes = [WRITTEN] * len(hits)
     try:
         held_back = _inspect(cluster, hits)
         sent = [position for position in range(len(hits)) if position not in held_back]
-        failures = cluster.bulk([({"update": _version(hits[at])}, bodies[at]) for at in sent], refresh)
+        actions = (({"update": _version(hit)}, body) for hit, body in zip(hits, bodies, strict=True))
+        failures = cluster.bulk((action for at, action in enumerate(actions) if at not in held_back), refresh)
     except RefusedError as error:
         if error.status == 401:
             raise

@@ -29,6 +29,7 @@ def area_of(folder: str) -> str:
     return levels(folder)[3]
 
 
+@lru_cache(maxsize=16384)
 def short_name(folder: str) -> str:
     """Returns the last two meaningful folders of a path, for display."""
     server, steps = split_server(folder)

@@ -1,13 +1,15 @@
 """Detects a host, network, application or hour that is new for the user."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from ipaddress import ip_network
+from operator import attrgetter
 
 from docportrait.detection.detectors import ESTABLISHED_DAYS, Day, Detector, Finding, techniques
 from docportrait.detection.evidence import distinct
 from docportrait.detection.peers import common_evidence
+from docportrait.detection.results import Scored
 from docportrait.detection.sentences import commonest, files
 
 _TEXTS = {
@@ -29,18 +31,22 @@ _INTERNAL = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/1
 
 def first_seen(day: Day, field: str) -> list[str]:
     """Records the day's values of a field, and returns those not seen on any of the user's normal days."""
-    values = sorted({str(getattr(scored.access, field)) for scored in day.accesses} - {""})
+    values = sorted(_values(day.accesses, field) - {""})
     if len(values) > _MOST_VALUES:  # the new ones must not be those that are cut off
         values = sorted(values, key=lambda value: day.has_had(f"{field} {value}"))[:_MOST_VALUES]
     for value in values:
         day.remember(f"{field} {value}")
     if len(day.normal) < ESTABLISHED_DAYS:
         return []
-    settled = {str(getattr(scored.access, field)) for scored in day.settled}
+    settled = _values(day.settled, field)
     near = {
         v: [(int(v) + step) % 24 for step in _NEAR_HOURS] if field == "hour" else [v] for v in values if v in settled
     }
     return [value for value, each in near.items() if not any(day.has_had(f"{field} {one}") for one in each)]
+
+
+def _values(accesses: Iterable[Scored], field: str) -> set[str]:
+    return set(map(str, set(map(attrgetter(f"access.{field}"), accesses))))
 
 
 def is_common(day: Day, field: str, value: str) -> bool:

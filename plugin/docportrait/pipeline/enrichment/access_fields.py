@@ -1,11 +1,14 @@
 """The access fields that every result carries, so that one query works across all sources."""
 
+from operator import attrgetter
+
 from xxhash import xxh3_64_intdigest
 
 from docportrait.cluster.client import Json
 from docportrait.detection.access import Access
 
 _DETAILS = ("host", "application", "address", "country", "device", "managed", "new_name", "labels")
+_details = attrgetter(*_DETAILS)
 
 
 def document_id(document: str) -> str:
@@ -46,7 +49,7 @@ def access_fields(access: Access) -> Json:
 
 def detail_fields(access: Access) -> Json:
     """Returns the fields that only sidecar results store. For a result in place, they are read from its record."""
-    return {field: value for field in _DETAILS if (value := getattr(access, field)) or value is False}
+    return {field: value for field, value in zip(_DETAILS, _details(access), strict=True) if value or value is False}
 
 
 def _number(text: str) -> int:

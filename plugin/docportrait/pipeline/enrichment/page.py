@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from more_itertools import map_reduce
@@ -51,7 +52,7 @@ class Page:
             if old.get("deployment") in tags and (not rescore or old.get("status") == FORGOTTEN):
                 self._unchanged.append((hit, old.get("status", "")))
             elif old.get("status") == FORGOTTEN:
-                self._results.append(Result(hit, None, {"status": FORGOTTEN}))
+                self._results.append(Result(hit, FORGOTTEN))
             else:
                 new.append(hit)
         self.records = len(new)
@@ -69,9 +70,9 @@ class Page:
             if isinstance(parsed, Noise):
                 self._unchanged.append((hit, f"noise:{parsed.reason}"))
             elif isinstance(parsed, Unscorable):
-                self._results.append(Result(hit, None, {"status": parsed.status}))
+                self._results.append(Result(hit, parsed.status))
             elif is_forgotten(parsed.access.user, parsed.access.time):
-                self._results.append(Result(hit, None, {"status": FORGOTTEN}))
+                self._results.append(Result(hit, FORGOTTEN))
             elif is_forgotten(parsed.access.owner, parsed.access.time):
                 accesses.append((hit, replace(parsed, access=replace(parsed.access, owner=""))))
             else:
@@ -82,7 +83,7 @@ class Page:
     def failed(cls, deployment: Deployment, source: Source, hit: Json) -> Page:
         """For a record that crashes whatever reads it."""
         page = cls(deployment, source, [], rescore=False)
-        page._results, page.records = [Result(hit, None, {"status": FAILED})], 1
+        page._results, page.records = [Result(hit, FAILED)], 1
         return page
 
     def score(self, model_of: Callable[[int], Model], day: int | None = None) -> list[outbox.Entry]:
@@ -97,8 +98,9 @@ class Page:
                 deployment.model_store, deployment.config.detection, model, list(accesses), documents, unmasked
             )
             version, of_day = date_of(model.day).isoformat(), list(map(Scored, accesses, keys, scores, strict=True))
-            self._results += map(
-                Result, hits, accesses, (results.fields_of(one, version) for one in of_day), strict=True
+            self._results += (
+                Result(hit, one.score.status, one.access, partial(results.fields_of, one, version))
+                for hit, one in zip(hits, of_day, strict=True)
             )
             scored += of_day
         entries = outbox.entries_of(scored)
@@ -111,7 +113,7 @@ class Page:
         outbox.add(deployment, self._entries)
         publish_watched(deployment, [one for entry in self._entries for one in entry.scored])
         outcomes = results.write(deployment, source, self._results, self._state, refresh=refresh)
-        statuses = [result.fields["status"] for result in self._results]
+        statuses = [result.status for result in self._results]
         tally.count(deployment, source.name, statuses, self._with_text)
         for result, status, outcome in zip(self._results, statuses, outcomes, strict=True):
             if outcome not in (WRITTEN, GONE, CHANGED):

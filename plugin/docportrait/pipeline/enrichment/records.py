@@ -14,7 +14,7 @@ from docportrait.sources.source import Noise, Reading, Source, Unscorable
 from docportrait.sources.values import EARLIEST
 
 # One preference sends the counting and the reading of a range to the same copy of each shard.
-SEARCH = {"preference": "docportrait", "ignore_unavailable": True}
+SEARCH: Json = {"preference": "docportrait", "ignore_unavailable": True}
 
 
 class Span(NamedTuple):

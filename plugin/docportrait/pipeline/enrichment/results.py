@@ -1,7 +1,7 @@
 """Writes a record's result: onto the record where that is safe, and otherwise to the sidecar index."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cachetools import TTLCache
 from msgspec import Struct
@@ -42,8 +42,10 @@ _blockers: TTLCache[tuple[str, str], dict[str, str | None]] = TTLCache(1024, ttl
 
 class Result(Struct, frozen=True, gc=False):
     hit: Json
-    access: Access | None
-    fields: Json  # those under `docportrait`
+    status: str
+    access: Access | None = None
+    # Makes the other fields under `docportrait`. That is faster when done for one record at a time, as it is sent.
+    fields: Callable[[], Json] = dict
 
 
 def fields_of(scored: Scored, model: str | None) -> Json:
@@ -73,41 +75,45 @@ def write(
 ) -> list[str]:
     """Writes results. Returns for each "written", "gone", "changed" (read it again), or why it went to the sidecar."""
     done, failed = state.tags
-    for result in results:
-        result.fields["deployment"] = failed if result.fields["status"] == FAILED else done
-    blockers = _blockers_of(deployment, source, {result.hit["_index"] for result in results})
-    outcomes = [blockers[result.hit["_index"]] or "" for result in results]
+
+    def fields(result: Result, old: Json) -> Json:
+        new = result.fields()
+        new["status"], new["deployment"] = result.status, failed if result.status == FAILED else done
+        # An update merges, so what an earlier result had and this one lacks is set to null.
+        return dict.fromkeys(old) | new if old else new
+
+    indices = [result.hit["_index"] for result in results]
+    blockers = _blockers_of(deployment, source, set(indices))
+    outcomes = [blockers[index] or "" for index in indices]
     if direct := [n for n, blocker in enumerate(outcomes) if not blocker]:
         hits = [results[n].hit for n in direct]
         olds = list(map(in_place, hits))
         require_sole_writer(
             deployment, {str(old["deployment"]).partition("/")[0] for old in olds if "deployment" in old}
         )
-        # An update merges, so what an earlier result had and this one lacks is set to null.
-        fields = [
-            dict.fromkeys(old) | results[n].fields if old else results[n].fields
-            for n, old in zip(direct, olds, strict=True)
-        ]
+        new = (fields(results[n], old) for n, old in zip(direct, olds, strict=True))
         # Until a refresh, the next poll would find these records pending again.
-        for n, outcome in zip(direct, update_in_place(deployment.cluster, hits, fields, refresh), strict=True):
+        for n, outcome in zip(direct, update_in_place(deployment.cluster, hits, new, refresh), strict=True):
             outcomes[n] = outcome
+    index = deployment.index("scores")
     left = ((result, why) for result, why in zip(results, outcomes, strict=True) if why not in (WRITTEN, GONE, CHANGED))
-    deployment.cluster.write([_to_sidecar(deployment, source, result, why) for result, why in left], refresh=refresh)
+    actions = (_to_sidecar(index, source, result, fields(result, {}), why) for result, why in left)
+    deployment.cluster.write(actions, refresh=refresh)
     return outcomes
 
 
 def sidecar_id(source: str, hit: Json) -> str:
-    return xxh3_128_hexdigest(f"{source}\0{_MOVED.sub('', place_of(hit))}".encode())
+    return xxh3_128_hexdigest(f"{source}\0{_MOVED.sub('', place_of(hit), count=1)}".encode())
 
 
-def _to_sidecar(deployment: Deployment, source: Source, result: Result, why: str) -> Action:
-    hit, access, fields = result.hit, result.access, result.fields
-    own = fields | {"source": source.name, "record": place_of(hit), "aside": why}
+def _to_sidecar(index: str, source: Source, result: Result, own: Json, why: str) -> Action:
+    hit, access = result.hit, result.access
+    own["source"], own["record"], own["aside"] = source.name, place_of(hit), why
     document: Json = {"@timestamp": access.time if access else now(), "docportrait": own}
     if access:
         own |= detail_fields(access)
-        document |= {"user": {"name": access.user}, "file": {"name": access.name, "path": access.path or None}}
-    return put(deployment.index("scores"), sidecar_id(source.name, hit), document)
+        document["user"], document["file"] = {"name": access.user}, {"name": access.name, "path": access.path or None}
+    return put(index, sidecar_id(source.name, hit), document)
 
 
 def _blockers_of(deployment: Deployment, source: Source, indices: set[str]) -> dict[str, str | None]:
