@@ -150,6 +150,20 @@ def test_one_account_in_two_countries_at_once(located):
     assert risk.techniques[0].id == "T1078"
 
 
+@pytest.mark.parametrize("habit", [False, True])
+def test_two_known_countries_at_once_alert_unless_that_is_the_users_habit(habit):
+    def day(*, at_home, abroad):
+        others = [one for one in office.usual(country="DE") if at_home or one.access.user != "u1"]
+        return others + office.does("u1", "read", 6 * abroad, country="BR", **ELSEWHERE)
+
+    office = Office(days=0)
+    for n in range(15):
+        office.work(day(at_home=habit or n >= 4, abroad=n < 4))
+    risk = office.risk(office.clean("u1", country="DE") + office.does("u1", "read", 6, country="BR", **ELSEWHERE))
+    assert risk.alerted != habit
+    assert habit or "a known address (203.0.113.7, in BR) in 1 minute, while also active in DE" in risk.sentence
+
+
 @pytest.mark.parametrize(
     ("action", "count", "fields", "alerted"),
     [("read", 8, {}, False), ("download", 30, {}, True), ("read", 3, {"application": "curl"}, True)],

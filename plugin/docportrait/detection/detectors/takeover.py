@@ -1,12 +1,15 @@
-"""Detects account takeover. It requires a new network, and at least one further sign."""
+"""Detects account takeover. It requires a new network and at least one further sign, or two countries at once."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from operator import attrgetter
 
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from docportrait.detection.channels import leaves
-from docportrait.detection.detectors import Day, Detector, Finding, techniques
+from docportrait.detection.detectors import ESTABLISHED_DAYS, Day, Detector, Finding, techniques
 from docportrait.detection.detectors.first_seen import first_seen, is_common
 from docportrait.detection.evidence import distinct, total
 from docportrait.detection.peers import Candidates, by_key, strongest
@@ -17,7 +20,7 @@ from docportrait.detection.sentences import commonest, counted, duration, files,
 _NEW_NETWORK, _NEW_COUNTRY, _TWO_COUNTRIES, _NEW_CLIENT, _SEVERAL_ACCOUNTS, _TENFOLD = 1.0, 0.5, 1.0, 1.6, 1.0, 1.5
 _AT_ONCE = 3_600_000  # milliseconds; too short to travel between countries
 _LEAST_ACCOUNTS, _MOST_ACCOUNTS = 3, 12  # beyond the maximum, accounts that behave as usual are behind a new proxy
-_MOST_NETWORKS = 4
+_MOST_NETWORKS, _MOST_COUNTRIES = 4, 30
 _CLEARLY = 2.0  # log-odds
 _VERBS = {"download": "downloaded", "sync": "synced", "share": "shared", "delete": "deleted", "denied": "was denied"}
 
@@ -29,21 +32,38 @@ def _detect(day: Day) -> Iterator[Finding]:
         for field in ("country", "application", "network")
     )
     found = []
-    for network in networks:
+    for network in dict.fromkeys([*networks, *_newly_at_once(day)]):
         there = [scored for scored in day.settled if scored.access.network == network]
         # A cloud service saves a user's edits from addresses of its own.
         if any(scored.access.action != "modify" for scored in there):
             sources = {scored.access.source for scored in there}
-            elsewhere = [
-                s for s in day.settled if s.access.network not in ("", *networks) and s.access.source in sources
-            ]
-            found.append(_finding(day, distinct(there), elsewhere, countries, clients))
+            others = (scored for scored in day.settled if scored.access.network not in ("", network, *networks))
+            elsewhere = [scored for scored in others if scored.access.source in sources]
+            found += _finding(day, distinct(there), elsewhere, countries, clients, is_new=network in networks)
     yield from sorted(found, key=lambda finding: -finding.evidence)[:_MOST_NETWORKS]
 
 
+def _newly_at_once(day: Day) -> Iterator[str]:
+    """Records each pair of countries that are active at once. Of a first-seen pair, yields the rarer's networks."""
+    located = (scored for scored in day.accesses if scored.access.country and scored.access.action != "modify")
+    by_country = map_reduce(located, attrgetter("access.country"))
+    for pair in combinations(sorted(by_country)[:_MOST_COUNTRIES], 2):
+        if _at_once([scored.access.time for scored in by_country[pair[0]]], by_country[pair[1]]):
+            day.remember(measure := f"countries {' '.join(pair)}")
+            if len(day.normal) >= ESTABLISHED_DAYS and not day.has_had(measure):
+                rarer = min(pair, key=lambda country: sum(one.value(f"country {country}") for one in day.normal))
+                yield from sorted({scored.access.network for scored in by_country[rarer]} - {""})
+
+
 def _finding(
-    day: Day, there: Sequence[Scored], elsewhere: Sequence[Scored], countries: Sequence[str], clients: Sequence[str]
-) -> Finding:
+    day: Day,
+    there: Sequence[Scored],
+    elsewhere: Sequence[Scored],
+    countries: Sequence[str],
+    clients: Sequence[str],
+    *,
+    is_new: bool,
+) -> Iterator[Finding]:
     access, notes = there[0].access, []
     usual = math.expm1(sum(summary.value("taken") for summary in day.normal) / len(day.normal))
     behaviour = _TENFOLD * math.log10(1 + _taken(there) / (1 + usual))
@@ -62,15 +82,19 @@ def _finding(
     if access.country and not is_common(day, "country", access.country) and _at_once(times, other_countries):
         evidence += _TWO_COUNTRIES + _TENFOLD * math.log10(len(there))
         notes.append(f"while also active in {commonest((s.access.country for s in other_countries), 'place')}")
+    elif not is_new:
+        return
 
     actions = {scored.access.action for scored in there}
     verb = _VERBS.get(access.action, "opened") if len(actions) == 1 else "accessed"
-    where = f"a new address ({access.address or access.network}{f', in {access.country}' * bool(access.country)})"
+    address = f"{access.address or access.network}{f', in {access.country}' * bool(access.country)}"
+    where = f"a {'new' if is_new else 'known'} address ({address})"
     text = ", ".join(
         filter(None, [f"{verb} {files(there)}{place(there, 'in')} from {where}{duration(there)}", listed(notes)])
     )
     facts = {"changed": behaviour >= 1, "also as usual": bool(elsewhere), "at once": _at_once(times, elsewhere)}
-    return Finding(evidence, text, tuple(there[:10]), access.network, {name: float(v) for name, v in facts.items()})
+    key = access.network if is_new else ""  # only a new address is compared with other accounts'
+    yield Finding(evidence, text, tuple(there[:10]), key, {name: float(v) for name, v in facts.items()})
 
 
 def _review(candidates: Candidates, users: int) -> dict[str, float]:
