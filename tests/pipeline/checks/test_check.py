@@ -218,3 +218,11 @@ def test_in_place_scores_are_promised_only_if_a_real_record_takes_an_update(chec
 def test_a_source_that_logs_no_reads_is_warned_of(check, cluster, name):
     put(cluster, f"{name}.logs", records(**{"event.action": "modification"}), DATED)
     assert "event_on_access" in "".join(check(table("logs", 'preset = "elastic_defend"'))[1]["warning"])
+
+
+@pytest.mark.parametrize(("identity", "problems"), [("", 1), ('[identity]\ndomains = ["CORP"]\n', 0)])
+def test_one_name_in_two_windows_domains_needs_the_own_domains_listed(check, cluster, name, identity, problems):
+    accounts = ("CORP\\ana", "PARTNER\\ana", "CORP\\ben", "ben")
+    put(cluster, f"{name}.logs", [one for each in accounts for one in records(3, **{"user.name": each})], DATED)
+    _, found = check(identity + table("logs"))
+    assert_lines(found["problem"], *["may be several: corp\\ana / partner\\ana. List your own"] * problems)

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
+
+from more_itertools import map_reduce
 
 from docportrait.cluster.blockers import UNMAPPED, write_blockers
 from docportrait.cluster.client import Cluster, Json, escape
@@ -16,6 +19,7 @@ from docportrait.errors import DocportraitError
 from docportrait.pipeline.checks.findings import Finding, Level, forbidden, guarded, some
 from docportrait.pipeline.checks.join import check_join
 from docportrait.pipeline.checks.updates import update_failure
+from docportrait.sources.identity import split_account
 from docportrait.sources.preset import shipped_presets
 from docportrait.sources.source import CLOCK_SKEW, Noise, Reading, Source, Unscorable
 from docportrait.sources.values import EARLIEST
@@ -163,6 +167,16 @@ class SourceCheck:
             fix = "Turn on the auditing of reads. In Elastic Defend, set event_on_access.file_paths in the policy."
             yield self._say("warning", "It logs almost no reads, so opening a document goes unseen.", fix)
         yield from self._fields(have, readings)
+        yield from self._domains(kept)
+
+    def _domains(self, records: list[dict[str, tuple[str, ...]]]) -> Iterator[Finding]:
+        """Until the own domains are listed, every Windows domain is taken for one of them."""
+        accounts = {split_account(each["user"][0], each.get("domain", ("",))[0]) for each in records if "user" in each}
+        spellings = map_reduce(sorted(a for a in accounts if a[1] and "." not in a[1]), itemgetter(0), itemgetter(1))
+        merged = [" / ".join(f"{d}\\{name}" for d in domains) for name, domains in spellings.items() if domains[1:]]
+        if merged and not self.config.identity.domains:
+            fix = "List your own domains in identity.domains. An account in any other is then another person."
+            yield self._say("problem", f"These count as one person, and may be several: {some(merged)}.", fix)
 
     def _fields(self, have: Counter[str], readings: list[Reading]) -> Iterator[Finding]:
         settings = self.source.settings
