@@ -8,7 +8,7 @@ _TIME, _USER, _SCORE, _ACTION, _PATH, _ID, _SIZE = (
 _ACCESSES = Metric("Accesses", "cardinality", "docportrait.access_hash")  # an event delivered twice counts once
 _FILES = Metric("Files", "cardinality", "docportrait.document_hash")
 _TOP, _LAST = Metric("Top score", "max", _SCORE), Metric("Last access", "max", _TIME)
-_AMOUNTS = (_ACCESSES, _FILES, Metric("Bytes", "sum", _SIZE), _TOP)
+_AMOUNTS = (_ACCESSES, _FILES, Metric("Bytes, with duplicates", "sum", _SIZE), _TOP)
 _HAS_RESULT = f"_exists_:{_ID}"
 
 _WHO = Note(
