@@ -83,7 +83,8 @@ def demo(
         run_demo(config, _company(), report, keep)
         return
     export = export_of(accesses, preset, encoding, date_order, time_zone)
-    with _sample(export, documents) as sample, launched(opensearch, brief=True) as (cluster, redis):
+    servers = launched(opensearch, brief=True, isolated=bool(export) and not keep)
+    with _sample(export, documents) as sample, servers as (cluster, redis):
         typer.echo("Starting a private OpenSearch and Redis.")
         config = cluster.folder / "docportrait.toml"
         quoted = json.dumps(sample.source.settings.preset, ensure_ascii=False)
@@ -162,4 +163,5 @@ def _keep(config: Path, servers: list[Server]) -> None:
         workers = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
     processes = " ".join(str(pid) for pid in (workers.pid, *(server.keep() for server in servers)))
     typer.echo(f"\nStill running: the workers, {' and '.join(server.url for server in servers)}")
+    typer.echo("They have no passwords, so any local user can read them.")
     typer.echo(f"Try:  docportrait alerts --all --config {config}\nStop: kill {processes}")

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from docportrait.errors import DocportraitError, InputError
+from docportrait.sandbox.isolation import isolate
 from docportrait.sandbox.packages import cache_folder, installed
 
 # OpenSearch 2 needs Java's security manager, which went away in Java 24.
@@ -53,6 +54,10 @@ class Server(ABC):
             self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(self.home, nobody.pw_uid, nobody.pw_gid)
             self.folder.chmod(0o711)
+
+    @abstractmethod
+    def fetch(self) -> Path:
+        """Installs the software if need be, and returns its folder."""
 
     @abstractmethod
     def _command(self) -> list[str]: ...
@@ -154,10 +159,12 @@ class OpenSearch(Server):
             raise InputError(f"The sandbox has no OpenSearch {self.version!r}. Choose {' or '.join(VERSIONS)}.")
         super().__init__(port)
 
+    def fetch(self) -> Path:
+        return installed(f"opensearch-{self.version}", VERSIONS[self.version][0])
+
     def _command(self) -> list[str]:
         """Java is called directly: the stock script starts two more JVMs only to work out these options."""
-        specs, options = VERSIONS[self.version]
-        prefix = installed(f"opensearch-{self.version}", specs)
+        prefix, options = self.fetch(), VERSIONS[self.version][1]
         software = prefix / "libexec/opensearch"
         (software / "plugins").mkdir(exist_ok=True)
         (software / "plugins").chmod(0o755)
@@ -204,19 +211,29 @@ class Redis(Server):
     def url(self) -> str:
         return f"{super().url}/0"
 
+    def fetch(self) -> Path:
+        return installed("redis", ["redis-server >=7"])
+
     def _command(self) -> list[str]:
-        program = installed("redis", ["redis-server >=7"]) / "bin/redis-server"
+        program = self.fetch() / "bin/redis-server"
         return [str(program), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
 
 
 @contextmanager
 def launched(
-    version: str | None = None, port: int = 0, redis_port: int = 0, brief: bool = False
+    version: str | None = None, port: int = 0, redis_port: int = 0, brief: bool = False, isolated: bool = False
 ) -> Iterator[tuple[OpenSearch, Redis]]:
-    """Both servers, still starting: call `wait` on each. Being told to stop unwinds as Ctrl-C does."""
+    """Both servers, still starting: call `wait` on each. Being told to stop unwinds as Ctrl-C does.
+
+    If `isolated`, only this process and its children can reach them, and they can reach nothing else.
+    """
     with handling(signal.default_int_handler), ExitStack() as stack:
         stack.callback((opensearch := OpenSearch(port, version, brief)).close)
         stack.callback((redis := Redis(redis_port)).close)
+        if isolated:
+            opensearch.fetch()
+            redis.fetch()
+            isolate()
         opensearch.launch()
         redis.launch()
         yield opensearch, redis
