@@ -27,9 +27,10 @@ _BATCH_CHARACTERS = 1_000_000
 _LETTER = re.compile(r"[^\W\d]")
 # Within a name: merger|Plan, HTML|Parser, budget|2024, 2024|budget. Codes such as Q3 and v2 stay whole.
 _UPPER, _LOWER = "A-ZÀ-ÖØ-ÞА-ЯЁ", "a-zß-öø-ÿа-яё"
-_JOINTS = re.compile(
-    rf"(?<=[{_LOWER}])(?=[{_UPPER}])|(?<=[{_UPPER}])(?=[{_UPPER}][{_LOWER}]{{2}})"
-    rf"|(?<=[{_UPPER}{_LOWER}]{{3}})(?=\d)|(?<=\d)(?=[{_UPPER}{_LOWER}]{{3}})"
+# Each pattern starts with a class of rare characters, which lets the search skip the rest.
+_ENDS_A_NUMBER = re.compile(rf"\d(?=[{_UPPER}{_LOWER}]{{3}})")
+_STARTS_A_WORD = re.compile(
+    rf"[{_UPPER}\d](?:(?<=[{_LOWER}][{_UPPER}])|(?<=[{_UPPER}]{{2}})(?=[{_LOWER}]{{2}})|(?<=[{_UPPER}{_LOWER}]{{3}}\d))"
 )
 
 log = logging.getLogger(__name__)
@@ -132,7 +133,7 @@ def load_analyser(languages: tuple[str, ...] = LANGUAGES, name: str | None = Non
 
 def split_name(name: str) -> str:
     """Puts spaces between the words that a file name runs together."""
-    return _JOINTS.sub(" ", normalise(unquote(name[:_NAME_LIMIT])))
+    return _STARTS_A_WORD.sub(r" \g<0>", _ENDS_A_NUMBER.sub(r"\g<0> ", normalise(unquote(name[:_NAME_LIMIT]))))
 
 
 def _fold(word: str) -> str:
