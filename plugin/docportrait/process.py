@@ -1,5 +1,6 @@
 """Process-wide settings for commands and workers."""
 
+import atexit
 import gc
 import os
 
@@ -11,6 +12,7 @@ def tune() -> None:
     # Parallelism comes from processes. BLAS threads would compete with them, and spin between small products.
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
     gc.set_threshold(500_000)  # a page of records is about half as many objects, all without cycles
+    atexit.register(gc.freeze)  # or the interpreter would search all objects for cycles, several times, as it ends
 
 
 def yield_processor() -> None:

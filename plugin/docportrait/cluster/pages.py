@@ -8,8 +8,8 @@ import msgspec
 from docportrait.cluster.client import Cluster, Json
 from docportrait.cluster.raw import parse_page
 
-PAGE, PAGE_BYTES = 5000, 16 << 20
-_SAMPLE, _LARGEST_SAMPLE = 32, 1000  # hits
+PAGE, PAGE_BYTES = 10_000, 16 << 20  # the most hits that an index gives at once, by default
+_SAMPLE, _LARGEST_SAMPLE, _ONE_IN = 32, 1000, 150  # hits
 
 
 def shuffled(query: Json) -> Json:
@@ -29,8 +29,8 @@ def bounded_pages(cluster: Cluster, index: str, body: Json, most: int = PAGE, **
         return hits, found["hits"]["total"]["value"], max(min(most, PAGE_BYTES // largest), 1)
 
     hits, count, size = sample(min(_SAMPLE, most))
-    if count > 2 * PAGE:  # heavy documents may be a small share, and still fill a page
-        size = min(size, sample(min(count * _SAMPLE // PAGE, _LARGEST_SAMPLE, size))[2])
+    if count > PAGE:  # heavy documents may be a small share, and still fill a page
+        size = min(size, sample(min(count // _ONE_IN, _LARGEST_SAMPLE, size))[2])
     if count > size:
         yield from cluster.scroll(index, body, size, **params)
     elif count > len(hits):

@@ -122,11 +122,12 @@ class Page:
 
     def _done(self) -> list[Done]:
         """A rescore also reads records that have a result in place. The query for pending ones does not find those."""
-        tags = self._state.tags if self._rescore else ()
-        matching = [each for each in self._unchanged if in_place(each[0]).get("deployment") not in tags]
-        buckets = []
-        for start, members in map_reduce(matching, lambda each: records.time_of(each[0]) // FINE * FINE).items():
-            noise = Counter(what.removeprefix("noise:") for _, what in members if what.startswith("noise:"))
-            times, failed = sum(records.time_of(hit) for hit, _ in members), any(what == FAILED for _, what in members)
-            buckets.append(Done(start, FINE, len(members), times, dict(noise), failed))
+        matching, buckets = self._unchanged, []
+        if self._rescore:
+            matching = [each for each in matching if in_place(each[0]).get("deployment") not in self._state.tags]
+        timed = ((records.time_of(hit), what) for hit, what in matching)
+        for start, members in map_reduce(timed, lambda each: each[0] // FINE * FINE).items():
+            times, outcomes = zip(*members, strict=True)
+            noise = Counter(what.removeprefix("noise:") for what in outcomes if what.startswith("noise:"))
+            buckets.append(Done(start, FINE, len(times), sum(times), dict(noise), FAILED in outcomes))
         return buckets

@@ -21,7 +21,7 @@ from docportrait.pipeline.store.actions import now
 from docportrait.pipeline.store.checkpoints import COARSE, FINE, NO_DAY, Checkpoint, Checkpoints, Done, regrouped, total
 from docportrait.sources.source import Source
 
-_FEW = PAGE // 20  # re-reading this many finished records costs less than another request
+_FEW = 250  # re-reading this many finished records costs less than another request
 _SPANS_PER_QUERY = 200
 _LONGEST_FINE = 2 * COARSE  # milliseconds of a range whose noise is counted in fine buckets
 _MOST_NOISE = 0.98  # the largest share of noise that a range is sized for
@@ -48,6 +48,11 @@ class Pending:
     source: Source
     everything: bool = False  # also the records that are done
     lane: str = ""  # "fast" or "slow"; without one, the records of all users
+
+    @property
+    def page(self) -> int:
+        """The records in a page. Large ones cost the cluster less, and small ones are done sooner."""
+        return PAGE // 2 if self.lane else PAGE
 
     def query(self, spans: Sequence[Span], without: Iterable[Json] = ()) -> Json:
         query = in_spans(self.source, spans)
@@ -117,9 +122,9 @@ class Pending:
         """Splits what must be read of a day into time ranges of about a page, in order."""
         ranges: list[Span] = []
         room = skipped = 0
-        noisy = day != NO_DAY and whole.count > PAGE
+        noisy = day != NO_DAY and whole.count > self.page
         share = noise_filter(self.deployment, self.source, [whole.span]).share if noisy else 0
-        page = int(PAGE / (1 - min(share, _MOST_NOISE)))
+        page = int(self.page / (1 - min(share, _MOST_NOISE)))
         for bucket in self._finest(day, whole, page):
             if bucket.checkpointed:
                 skipped += bucket.count

@@ -61,13 +61,13 @@ def fields_of(scored: Scored, model: str | None) -> Json:
 
 def existing(deployment: Deployment, source: Source, hits: Sequence[Json]) -> list[Json]:
     """Returns each hit's result from the sidecar index, or else the one in place. Empty if there is neither."""
-    found, index = list(map(in_place, hits)), deployment.index("scores")
+    index = deployment.index("scores")
     any_sidecar = {"size": 0, "track_total_hits": 1, "query": where(**{"docportrait.source": source.name})}
     if not hits or not (source.read_only or deployment.cluster.search(index, any_sidecar)["hits"]["total"]["value"]):
-        return found
+        return list(map(in_place, hits))
     ids = [sidecar_id(source.name, hit) for hit in hits]
     sidecar = deployment.cluster.get_many(index, ids, ["docportrait.deployment", "docportrait.status"])
-    return [in_place(hit) if hit else own for own, hit in zip(found, sidecar, strict=True)]
+    return [in_place(beside or hit) for hit, beside in zip(hits, sidecar, strict=True)]
 
 
 def write(

@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 
 from docportrait.cache.broker import BULK, LIVE
 from docportrait.cluster.client import Json
-from docportrait.cluster.pages import PAGE
 from docportrait.codec import pack, unpack
 from docportrait.detection.model import Model
 from docportrait.errors import DocportraitError
@@ -87,12 +86,12 @@ def _score_range(
         return stored
 
     pending = Pending(deployment, source, options.rescore, options.lane)
-    most = _SHORT_PAGE if options.lane != "fast" and is_giving_way(deployment) else PAGE
+    most = _SHORT_PAGE if options.lane != "fast" and is_giving_way(deployment) else pending.page
     pages, noise = pending.read([span], min(most, options.rate or most))
     parts, written = [Stored(noise, True)], 0
     for hits in pages:
         # A burst at one instant must not hold up the next poll.
-        if options.lane == "fast" and (written >= PAGE or floods.divert(deployment, source, hits)):
+        if options.lane == "fast" and (written >= pending.page or floods.divert(deployment, source, hits)):
             return Stored([], False)
         if options.rate:
             deployment.cache.pace("turn", len(hits) / options.rate)
