@@ -1,6 +1,7 @@
 """The daily fit: builds a day's model from the previous model and the user-days that are due for training."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from heapq import nsmallest
 from itertools import chain
 from operator import itemgetter
@@ -18,7 +19,7 @@ from docportrait.detection.scoring.calibration import Calibration, recount
 from docportrait.detection.scoring.context import Context, ContextChanges, ContextLearner, fit_context
 from docportrait.detection.scoring.history import History, present
 from docportrait.detection.scoring.lexicon import Lexicon, fit_lexicon
-from docportrait.detection.scoring.negative_sampling import train_combiner
+from docportrait.detection.scoring.negative_sampling import combiner_training
 from docportrait.detection.scoring.owners import MOST_EXAMPLES, Owners, fit_owners, no_owners
 from docportrait.detection.scoring.training_set import Keys, TrainingSet
 from docportrait.detection.scoring.user_fit import Batch, UserToFit, fit_users
@@ -89,14 +90,16 @@ def fit(
         lexicon = fit_lexicon(settings.weighting, day, present(store, _lexicon_keys(store, before, keys)))
         (names["lexicon"],) = store.put([lexicon])
 
-    owners = load(store, Owners, "owners", names) or no_owners(day, settings.window_days)
-    due = [UserToFit(user, before.users.get(user, {}), keys[user], training.typical[user]) for user in sorted(keys)]
-    common = day, names["lexicon"], MOST_EXAMPLES // max(len(due), 1) or 1
-    batches = spread(fit_users, [Batch(*common, some) for some in chunked(due, BATCH_USERS)]) if due else []
-    fitted = {user: one.artifacts for batch in batches for user, one in batch.users.items()}
+    with ThreadPoolExecutor(1) as thread:  # the combiner trains in one kernel, which releases the interpreter's lock
+        combiner = thread.submit(combiner_training(store, before, training.unseen()))
+        owners = load(store, Owners, "owners", names) or no_owners(day, settings.window_days)
+        due = [UserToFit(user, before.users.get(user, {}), keys[user], training.typical[user]) for user in sorted(keys)]
+        common = day, names["lexicon"], MOST_EXAMPLES // max(len(due), 1) or 1
+        batches = spread(fit_users, [Batch(*common, some) for some in chunked(due, BATCH_USERS)]) if due else []
+        fitted = {user: one.artifacts for batch in batches for user, one in batch.users.items()}
+        owners = fit_owners(store, owners, day, settings.window_days, lexicon, batches)
 
-    changed = train_combiner(store, before, training.unseen())
-    changed["owners"] = owners = fit_owners(store, owners, day, settings.window_days, lexicon, batches)
+    changed = combiner.result() | {"owners": owners}
     changed["calibration"] = recount(load(store, Calibration, "calibration", names), day, training.histograms)
     if contexts := [each.context for each in prepared if each.context]:
         changed["context"] = fit_context(_context(store, before), day, settings, contexts)

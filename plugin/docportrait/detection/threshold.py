@@ -68,17 +68,18 @@ def revised(
     `arrivals` counts new user-days by day, and `evidence` replaces the findings of its user-days.
     """
     active: dict[int, float] = {}
-    user_days = 0.0
+    user_days, enough = 0.0, _LONG_ALERTS / settings.false_alert_share
     for day in sorted({*past.active, *arrivals}, reverse=True)[:_MOST_DAYS]:
-        users = past.active.get(day, 0) + arrivals.get(day, 0)
-        if len(active) < _LONG_DAYS or user_days * settings.false_alert_share < _LONG_ALERTS:
-            active[day], user_days = users, user_days + users
+        if len(active) >= _LONG_DAYS and user_days >= enough:
+            break
+        active[day] = users = past.active.get(day, 0) + arrivals.get(day, 0)
+        user_days += users
     given = {(day, fingerprint(user)): found for (day, user), found in evidence.items()}
     least = least_evidence(settings.false_alert_share)
     findings = [old for old in past.findings if (old.day, old.user) not in given]
     findings += [PastFinding(*key, *one) for key, found in given.items() for one in found.items() if one[1] > least]
     findings.sort(key=lambda one: (-one.evidence, one.day, one.user, one.detector))
-    return PastFindings(dict(sorted(active.items())), [one for one in findings if one.day in active])
+    return PastFindings(dict(reversed(active.items())), [one for one in findings if one.day in active])
 
 
 def fit_thresholds(past: PastFindings, settings: DetectionSettings, weights: Mapping[str, float]) -> Thresholds:

@@ -87,7 +87,9 @@ def test_the_combiner_learns_what_no_linear_rule_can():
     combiner, held = new_combiner(), slice(-2000, None)
     assert np.mean((combine(combiner, rows[held]) > 0) == swapped[held]) < 0.55
     for start in range(0, 58_000, 2000):
-        combiner = trained(combiner, rows.astype(np.float16), swapped, np.arange(start, start + 2000))
+        combiner = trained(
+            combiner, np.split(rows.astype(np.float16), [700, 700, 9000]), swapped, np.arange(start, start + 2000)
+        )
     assert np.mean((combine(combiner, rows[held]) > 0) == swapped[held]) > 0.85
 
 

@@ -31,7 +31,7 @@ def _detect(day: Day) -> Iterator[Finding]:
         [value for value in first_seen(day, field) if not is_common(day, field, value)]
         for field in ("country", "application", "network")
     )
-    found = []
+    found: list[Finding] = []
     for network in dict.fromkeys([*networks, *_newly_at_once(day)]):
         there = [scored for scored in day.settled if scored.access.network == network]
         # A cloud service saves a user's edits from addresses of its own.

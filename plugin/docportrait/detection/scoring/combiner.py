@@ -3,6 +3,8 @@
 It starts from fixed linear weights, and goes on to learn by negative sampling, which needs no labels.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 from numba import njit
@@ -53,10 +55,16 @@ def combine(combiner: Combiner, features: Floats) -> NDArray[np.float64]:
     return _combine(_padded(combiner.weights), _padded(_LINEAR), features) - combiner.prior
 
 
-def trained(combiner: Combiner, features: NDArray[np.float16], swapped: NDArray[np.bool_], drawn: Offsets) -> Combiner:
-    """Returns the combiner after one step of gradient descent on the logistic loss for each drawn row."""
+def trained(
+    combiner: Combiner, pages: Sequence[NDArray[np.float16]], swapped: NDArray[np.bool_], drawn: Offsets
+) -> Combiner:
+    """Returns the combiner after one step of gradient descent on the logistic loss for each drawn row.
+
+    The rows of features are numbered through all the pages.
+    """
+    bits, starts = tuple(page.view(np.uint16) for page in pages), np.cumsum([0, *map(len, pages)])
     moving = _padded(combiner.moving)
-    _train(moving, _padded(_LINEAR), features.view(np.uint16), from_float16(), swapped, drawn)
+    _train(moving, _padded(_LINEAR), bits, starts, from_float16(), swapped, drawn)
     moving = moving[:, : _OUT + 1].copy()
     steps, prior = combiner.steps + len(drawn), float(np.log(swapped.sum() / (~swapped).sum()))
     new = np.float32(1 - np.exp(-len(drawn) / min(_AVERAGED_STEPS, steps / 10 + 1)))
@@ -98,15 +106,25 @@ def _combine(w: Floats, start: Floats, features: Floats) -> NDArray[np.float64]:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _train(
-    w: Floats, start: Floats, bits: NDArray[np.uint16], floats: Floats, targets: NDArray[np.bool_], drawn: Offsets
+    w: Floats,
+    start: Floats,
+    pages: tuple[NDArray[np.uint16], ...],
+    starts: Offsets,
+    floats: Floats,
+    targets: NDArray[np.bool_],
+    drawn: Offsets,
 ) -> None:
     units, batch = np.empty(HIDDEN + 1, np.float32), np.zeros((_BATCH, _WIDTH), np.float32)
     batch[:, _BIAS] = 1
     for first in range(0, len(drawn), _BATCH):
         rows = drawn[first : first + _BATCH]
         for n, row in enumerate(rows):  # fetched together, so that their cache misses overlap
+            page = 0
+            for edge in starts[1:]:
+                page += edge <= row
+            bits = pages[page][row - starts[page]]
             for i in range(_BIAS):
-                batch[n, i] = floats[bits[row, i]]
+                batch[n, i] = floats[bits[i]]
         for n, row in enumerate(rows):
             x = batch[n]
             slope = np.float32(_RATE * slope_of(LOGISTIC, _forward(w, start, x, units), targets[row]))

@@ -1,6 +1,8 @@
 """What one user has opened: a bounded sample of their documents and days, in which recent ones are likelier."""
 
 from collections.abc import Collection, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,7 @@ class History(Struct, frozen=True, array_like=True):
     changes: int = 0  # entries added or removed since the portrait was fitted
 
     def on(self, days: Collection[int]) -> NDArray[np.bool_]:
-        return np.asarray((self.days[:, None] == list(days)).any(axis=1))
+        return reduce(or_, (self.days == day for day in days), np.zeros(len(self.days), bool))
 
 
 class Entry(NamedTuple):

@@ -1,6 +1,7 @@
 """Trains the combiner on a new day's accesses, real and with users swapped, as the model before that day saw them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -29,20 +30,22 @@ class CombinerState(Struct, frozen=True):
     page: int  # the page being filled
 
 
-def train_combiner(store: ModelStore, before: Model, accesses: Sequence[tuple[str, str]]) -> dict[str, object]:
-    """Returns the artifacts that change.
+def combiner_training(
+    store: ModelStore, before: Model, accesses: Sequence[tuple[str, str]]
+) -> Callable[[], dict[str, object]]:
+    """Returns a function that trains without using the store, and gives the artifacts that change.
 
     `accesses` holds (user, document key) pairs that `before` was not trained on.
     """
     old = load(store, CombinerState, "combiner", before.artifacts)
     if old is None:
-        return {"combiner": CombinerState(new_combiner(), 0)}
+        return lambda: {"combiner": CombinerState(new_combiner(), 0)}
     rng = np.random.default_rng(before.day)
     found = zip(accesses, store.documents([key for _, key in accesses]), strict=True)
     real = [(user, replace(d, text=None) if rng.random() < _WITHOUT_TEXT else d) for (user, _), d in found if d]
     swapped = _swapped(real, rng)
     if not swapped or not before.users:
-        return {}
+        return dict
     users, documents = zip(*real, *swapped, strict=True)
     new = Page(
         features_of(store, before, users, documents).values.astype(np.float16), np.arange(len(users)) >= len(real)
@@ -52,13 +55,18 @@ def train_combiner(store: ModelStore, before: Model, accesses: Sequence[tuple[st
     pages = dict(zip(stored, store.get(Page, [before.artifacts[f"examples{n}"] for n in stored]), strict=True))
     at = old.page
     if at in pages and len(pages[at].swapped) < _PAGE_ROWS:
-        pages[at] = _joined([pages[at], new])
+        pages[at] = Page(np.vstack([pages[at].features, new.features]), np.append(pages[at].swapped, new.swapped))
     else:
         at = (at + (at in pages)) % _PAGES
         pages[at] = new
-    every = _joined(list(pages.values()))
-    drawn = rng.integers(0, len(every.swapped), min(_STEPS * len(new.swapped), _MOST_STEPS))
-    combiner = trained(old.combiner, every.features, every.swapped, drawn)
+    return partial(_train, old.combiner, pages, at, min(_STEPS * len(new.swapped), _MOST_STEPS), rng)
+
+
+def _train(old: Combiner, pages: dict[int, Page], at: int, steps: int, rng: np.random.Generator) -> dict[str, object]:
+    swapped = np.frombuffer(bytearray().join(page.swapped for page in pages.values()), np.bool_)
+    features = [page.features for page in pages.values()]
+    features += [features[0][:0]] * (_PAGES - len(pages))  # the kernel is compiled for one number of pages
+    combiner = trained(old, features, swapped, rng.integers(0, len(swapped), steps))
     return {"combiner": CombinerState(combiner, at), f"examples{at}": pages[at]}
 
 
@@ -74,7 +82,3 @@ def _swapped(real: Sequence[tuple[str, Document]], rng: np.random.Generator) -> 
         for (user, _), n in zip(real, rng.permutation(len(real)).tolist(), strict=True)
         if (user, real[n][1].identity) not in opened
     ]
-
-
-def _joined(pages: Sequence[Page]) -> Page:
-    return Page(np.concatenate([page.features for page in pages]), np.concatenate([page.swapped for page in pages]))
