@@ -1,6 +1,6 @@
 """Pages of hits that are bounded in bytes. The cluster tells no document's size, so a sample is measured first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -17,8 +17,13 @@ def shuffled(query: Json) -> Json:
     return {"function_score": {"query": query, "functions": [{"random_score": {}}], "boost_mode": "replace"}}
 
 
-def bounded_pages(cluster: Cluster, index: str, body: Json, most: int = PAGE, **params: Any) -> Iterator[list[Json]]:
-    """All hits, in no order, at most `most` and about PAGE_BYTES at a time. Read them with `raw.source_of`."""
+def bounded_pages(
+    cluster: Cluster, index: str, body: Json, most: int = PAGE, without: Sequence[Json] = (), **params: Any
+) -> Iterator[list[Json]]:
+    """All hits, in no order, at most `most` and about PAGE_BYTES at a time. Read them with `raw.source_of`.
+
+    The hits of the queries in `without` are left out. Those are costly, so the sample is drawn without running them.
+    """
     at_random, params = shuffled(body["query"]), params | {"parse": parse_page}
 
     def sample(size: int) -> tuple[list[Json], int, int]:
@@ -31,9 +36,11 @@ def bounded_pages(cluster: Cluster, index: str, body: Json, most: int = PAGE, **
     hits, count, size = sample(min(_SAMPLE, most))
     if count > PAGE:  # heavy documents may be a small share, and still fill a page
         size = min(size, sample(min(count // _ONE_IN, _LARGEST_SAMPLE, size))[2])
+    if without:
+        body = body | {"query": {"bool": {"filter": body["query"], "must_not": without}}}
     if count > size:
         yield from cluster.scroll(index, body, size, **params)
-    elif count > len(hits):
+    elif count > len(hits) or (hits and without):
         yield from cluster.scan(index, body, size, **params)
     elif hits:
         yield hits

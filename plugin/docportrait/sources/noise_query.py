@@ -11,6 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
+from more_itertools import flatten, unique_everseen
+
 from docportrait.detection.access import Action
 from docportrait.patterns import matcher
 from docportrait.sources.paths import clean_path, extension_of, split_path
@@ -219,13 +221,23 @@ def _loose(patterns: Iterable[str]) -> str:
 
 
 def _all(queries: Iterable[Query]) -> Query:
-    kept = [query for query in queries if query is not True]
+    kept = _operands(queries, "filter", True)
     return False not in kept and (kept[0] if len(kept) == 1 else not kept or {"bool": {"filter": kept}})
 
 
 def _any(queries: Iterable[Query]) -> Query:
-    kept = [query for query in queries if query is not False]
+    kept = _operands(queries, "should", False)
     return True in kept or (kept[0] if len(kept) == 1 else bool(kept) and {"bool": {"should": kept}})
+
+
+def _operands(queries: Iterable[Query], kind: str, neutral: bool) -> list[Query]:
+    """Flattens nested queries of the same kind, and drops repeated ones. The cluster would run each as it stands."""
+    nested = (
+        query["bool"].get(kind, [query]) if isinstance(query, dict) and "bool" in query else [query]
+        for query in queries
+        if query is not neutral
+    )
+    return list(unique_everseen(flatten(nested), repr))
 
 
 def _not(query: Query) -> Query:

@@ -94,7 +94,9 @@ def test_records_that_the_cluster_returns_from_outside_a_range_wait_for_their_ow
 ):
     pages, records = pending.pages, [record for record in small[0] if day_of(record) < day_of(small[0][300])]
     unscored = {"bool": {"must_not": {"exists": {"field": "docportrait.status"}}}}
-    monkeypatch.setattr(pending, "pages", lambda deployment, source, _, most: pages(deployment, source, unscored, most))
+    monkeypatch.setattr(
+        pending, "pages", lambda deployment, source, _, *rest: pages(deployment, source, unscored, *rest)
+    )
     monkeypatch.setattr(catch_up, "SMALL_DAY", 0)
     stack = new_stack().prepare(records, small[1])
     stack.backfill()

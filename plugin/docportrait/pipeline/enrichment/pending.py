@@ -86,7 +86,7 @@ class Pending:
         days = [Span(deployment.start_of(deployment.day_of(spans[0].start)), end)]
         reasons = noise_filter(deployment, self.source, days).reasons if end else {}
         noise = self._filtered(spans, reasons) if reasons else []
-        found = pages(deployment, self.source, self.query(spans, without=reasons.values()), most)
+        found = pages(deployment, self.source, self.query(spans), most, list(reasons.values()))
         if end is None:
             return found, noise
         # Lucene 10 has returned records from outside a range, and they would get another day's model.

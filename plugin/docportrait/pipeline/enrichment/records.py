@@ -45,12 +45,14 @@ def by_time(source: Source, order: str) -> list[Json]:
     return [{source.time_field: {"order": order, "unmapped_type": "date", "numeric_type": "date"}}]
 
 
-def pages(deployment: Deployment, source: Source, query: Json, most: int = PAGE) -> Iterator[list[Json]]:
+def pages(
+    deployment: Deployment, source: Source, query: Json, most: int = PAGE, without: Sequence[Json] = ()
+) -> Iterator[list[Json]]:
     # Only a whole record shows whether an update would leave it as it is, and how much that update weighs.
     fields = [*source.fields, "docportrait.deployment", "docportrait.status"] if source.read_only else True
     times = [{"field": source.time_field, "format": "epoch_millis"}]
     body = {"query": query, "_source": fields, "seq_no_primary_term": True, "docvalue_fields": times}
-    return bounded_pages(deployment.cluster, source.index, body, most, **SEARCH)
+    return bounded_pages(deployment.cluster, source.index, body, most, without, **SEARCH)
 
 
 def fields_but_text(source: Source) -> list[str]:
