@@ -1,25 +1,29 @@
 """One day's records through `backfill`, start-up included, beside a loop that only reads and updates them."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from more_itertools import chunked, take
 
 from benchmarks.speed.result import Result
-from benchmarks.stacks import new_stack, seconds_of
+from benchmarks.stacks import new_stack, seconds_of, wait_for_merges
 from docportrait.sandbox.company import Company
 from tests.support.deployments import ACCESSES, Stack, last_friday
 
 Json = dict[str, Any]
 RECORDS = 200_000
+FIRST_RUN = "the first run on this cluster"
 _PEOPLE, _HISTORY_DAYS = 500, 9
 
 
-def measure(data: Path) -> list[Result]:
+def measure(data: Path) -> Iterator[Result]:
+    """The targets are for the second run. In the first, Java is still compiling the cluster's code."""
     history, day, documents = history_and_day(RECORDS)
-    seconds, peer = timed(history, day, documents, fetch=False)
-    return [Result(f"Score {len(day):,} records on known documents", seconds, "a bare loop", peer, 0.7, 1)]
+    for note, must, goal in ((FIRST_RUN, None, None), ("", 0.7, 1)):
+        seconds, peer = timed(history, day, documents, fetch=False)
+        yield Result(f"Score {len(day):,} records on known documents", seconds, "a bare loop", peer, must, goal, note)
 
 
 def history_and_day(records: int) -> tuple[list[Json], list[Json], list[Json]]:
@@ -35,7 +39,9 @@ def timed(history: list[Json], day: list[Json], documents: list[Json], fetch: bo
         stack.create(f"{stack.name}.bare", ACCESSES)
         for index in (f"{stack.name}.bare", stack.index):
             stack.add(day, index)
+        wait_for_merges(stack)
         peer = _bare_loop(stack, fetch)
+        stack.cluster.request("DELETE", f"{stack.name}.bare")  # or its merges would count against `backfill`
         seconds = seconds_of(stack, "backfill")
         assert stack.unscored() == stack.count(f"{stack.name}-scores", {"match_all": {}})
         return seconds, peer

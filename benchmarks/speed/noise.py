@@ -6,17 +6,19 @@ from pathlib import Path
 
 from more_itertools import chunked
 
-from benchmarks.speed.day import Json, history_and_day
+from benchmarks.speed.day import FIRST_RUN, Json, history_and_day
 from benchmarks.speed.result import Result
 from benchmarks.stacks import new_stack, seconds_of, wait_for_merges
 
 RECORDS, NOISE = 40_000, 20
 
 
-def measure(data: Path) -> list[Result]:
+def measure(data: Path) -> Iterator[Result]:
     history, day, documents = history_and_day(RECORDS)
-    clean, noisy = (_timed(history, records, documents, len(day)) for records in (iter(day), _with_noise(day)))
-    return [Result(f"Score {len(day):,} records among {NOISE} times as much noise", noisy, "no noise", clean, 1 / 1.3)]
+    work = f"Score {len(day):,} records among {NOISE} times as much noise"
+    for note, must in ((FIRST_RUN, None), ("", 1 / 1.3)):
+        clean, noisy = (_timed(history, records, documents, len(day)) for records in (iter(day), _with_noise(day)))
+        yield Result(work, noisy, "no noise", clean, must, note=note)
 
 
 def _timed(history: list[Json], records: Iterator[Json], documents: list[Json], accesses: int) -> float:
