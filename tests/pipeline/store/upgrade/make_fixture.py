@@ -3,7 +3,7 @@
 Run it from the repository's root, beside a `docportrait sandbox`:
 
     mkdir old && git archive 733594f | tar -x -C old
-    PYTHONPATH=old/plugin:old python tests/upgrade/make_fixture.py CLUSTER_URL REDIS_URL
+    PYTHONPATH=old/plugin:old python tests/pipeline/store/upgrade/make_fixture.py CLUSTER_URL REDIS_URL
 """
 
 import sys

@@ -15,10 +15,10 @@ from docportrait.pipeline.monitoring.health import health
 from docportrait.pipeline.store import user_days
 from docportrait.pipeline.store.upgrade import fence, rebuild, steps
 from docportrait.triage.setup import set_up
+from tests.pipeline.store.upgrade.clock import EVENING, travel
+from tests.pipeline.store.upgrade.released import PEOPLE, restore
 from tests.support.commands import run
 from tests.support.deployments import again
-from tests.upgrade.clock import EVENING, travel
-from tests.upgrade.released import PEOPLE, restore
 
 TODAY = str(EVENING.date())
 KEPT = ("alerts", "tickets", "verdicts", "suppressions", "users", "portraits", "watched", "scores")
