@@ -2,6 +2,7 @@ import gzip
 import json
 from collections import Counter
 from datetime import date
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -14,6 +15,7 @@ from docportrait.detection.settings import DetectionSettings
 from docportrait.errors import InputError
 from docportrait.evaluation import evaluate as job
 from docportrait.evaluation.budgets import Budget
+from docportrait.evaluation.memory import Memory, MemoryModelStore
 from docportrait.evaluation.swaps import plant
 from docportrait.sandbox.company import Company
 
@@ -64,6 +66,21 @@ def test_the_false_alerts_are_the_same_whatever_is_planted(export, figures):
         other = json.loads(evaluate(*export, *words, "--json").stdout)
         assert unplanted(other) == unplanted(figures)
     assert other["incidents"] != figures["incidents"]
+
+
+def test_the_context_score_which_it_leaves_out_changes_no_day_risk():
+    def risks(context):
+        settings, store = DetectionSettings(context=context), MemoryModelStore()
+        memory = Memory(settings, store, accesses, store.add(settings, accesses, texts))
+        list(memory.replay())
+        return {key: (example.risk.alerted, round(example.risk.risk, 2)) for key, example in memory.days.items()}
+
+    accesses, texts = (
+        list(chain(*days)) for days in zip(*map(COMPANY.accesses_of, range(len(COMPANY.dates))), strict=True)
+    )
+    with_context = risks(True)
+    assert any(alerted for alerted, _ in with_context.values())
+    assert risks(False) == with_context
 
 
 def test_another_budgets_thresholds_follow_the_days():

@@ -56,6 +56,8 @@ def evaluate(
 
     `size` is the number of documents in an incident. `progress` wraps the days of the replay, given their count.
     """
+    if not (settings.signals or settings.detectors):  # only a plug-in can alert on the context score
+        settings = settings.model_copy(update={"context": False})
     accesses, texts = _gather(history)
     swaps = plant(accesses, size, seed)
     if not swaps.incidents:

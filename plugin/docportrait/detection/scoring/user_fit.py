@@ -1,10 +1,15 @@
 """The per-user part of a fit (history, profile and portrait), which runs in parallel on the workers."""
 
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from docportrait.detection.artifacts import load_each
+from docportrait.detection.document import Document
 from docportrait.detection.model import ModelStore
 from docportrait.detection.scoring.history import NO_HISTORY, Entry, History, entries, present, revised
 from docportrait.detection.scoring.lexicon import Lexicon
@@ -21,7 +26,7 @@ from docportrait.detection.scoring.profile import (
 )
 from docportrait.detection.scoring.rows import rows_of
 from docportrait.detection.settings import DetectionSettings
-from docportrait.text.terms import term_id
+from docportrait.text.terms import Rows, term_id
 from docportrait.topics.portrait import Portrait, fit_portrait
 
 _MOST_CHANGES = 100_000  # the most changes that one batch reports to the organisation's totals
@@ -55,6 +60,12 @@ class FittedBatch(Struct, frozen=True):
     changes: Counts  # the changes to the organisation's totals
 
 
+class _Revision(NamedTuple):
+    history: History
+    counted: list[Entry]  # to be added to the profile
+    afresh: bool  # whether the profile starts from nothing
+
+
 def fit_users(store: ModelStore, settings: DetectionSettings, batch: Batch) -> FittedBatch:
     (lexicon,) = store.get(Lexicon, [batch.lexicon])
     tables = [user.artifacts for user in batch.users]
@@ -62,20 +73,19 @@ def fit_users(store: ModelStore, settings: DetectionSettings, batch: Batch) -> F
     portraits = load_each(store, Portrait, "portrait", tables)
     offered = [key for user in batch.users for keys in user.days.values() for key in keys]
     documents = dict(zip(offered, store.documents(offered), strict=True))
+    revisions = [
+        _revise(store, user, past or NO_HISTORY, documents, batch.day - settings.window_days)
+        for user, past in zip(batch.users, histories, strict=True)
+    ]
+    rows = rows_of(lexicon, [entry.document for each in revisions for entry in each.counted])
+    edges = pairwise(accumulate((len(each.counted) for each in revisions), initial=0))
     changed: list[dict[str, object]] = []
     changes, results = [], []
-    for user, past, old, portrait in zip(batch.users, histories, profiles, portraits, strict=True):
-        past = past or NO_HISTORY
-        new = [Entry(day, key, d) for day in sorted(user.days) for key in user.days[day] if (d := documents[key])]
-        history = revised(past, user.days, new, batch.day - settings.window_days)
-        counted = _additions(past, user, new)
-        # Counts cannot be subtracted one by one, so recount everything if a day now has fewer documents.
-        afresh = counted is None
-        if counted is None:
-            counted = entries(store, history.days.tolist(), history.keys)
-        profile, change = _count(settings, lexicon, batch.day, user, old or NO_PROFILE, counted, afresh)
+    for user, revision, own, old, portrait in zip(batch.users, revisions, edges, profiles, portraits, strict=True):
+        history = revision.history
+        profile, change = _count(settings, batch.day, user, old or NO_PROFILE, revision, rows.take(np.arange(*own)))
         changed.append({"profile": profile, "history": history})
-        if afresh or history.changes > _STALE * len(history.keys):
+        if revision.afresh or history.changes > _STALE * len(history.keys):
             changed[-1]["portrait"] = _portray(store, settings, lexicon, history, portrait)
             changed[-1]["history"] = replace(history, changes=0)
         changes += change
@@ -88,28 +98,26 @@ def fit_users(store: ModelStore, settings: DetectionSettings, batch: Batch) -> F
     return FittedBatch(users, summed(changes, _MOST_CHANGES, signed=True))
 
 
-def _additions(past: History, user: UserToFit, new: list[Entry]) -> list[Entry] | None:
-    """Returns the entries that were not trained on before, or None if some that were are now missing."""
-    again = past.on(user.days)
+def _revise(
+    store: ModelStore, user: UserToFit, past: History, documents: Mapping[str, Document | None], first_day: int
+) -> _Revision:
+    new = [Entry(day, key, d) for day in sorted(user.days) for key in user.days[day] if (d := documents[key])]
+    history, again = revised(past, user.days, new, first_day), past.on(user.days)
     known = set(zip(past.days[again].tolist(), past.identities[again].tolist(), strict=True))
     given = {(entry.day, entry.document.identity): entry for entry in new}
-    return None if known - given.keys() else [entry for pair, entry in given.items() if pair not in known]
+    if known - given.keys():  # a day now has fewer documents, and counts cannot be subtracted one by one
+        return _Revision(history, entries(store, history.days.tolist(), history.keys), afresh=True)
+    return _Revision(history, [entry for pair, entry in given.items() if pair not in known], afresh=False)
 
 
 def _count(
-    settings: DetectionSettings,
-    lexicon: Lexicon,
-    day: int,
-    user: UserToFit,
-    old: Profile,
-    new: list[Entry],
-    afresh: bool,
+    settings: DetectionSettings, day: int, user: UserToFit, old: Profile, revision: _Revision, rows: Rows
 ) -> tuple[Profile, list[Counts]]:
     """Returns the profile as of `day`, and the resulting changes to the organisation's totals."""
-    base, kept = NO_PROFILE if afresh else old, profile_decay(day - old.day, settings.window_days)
-    days = np.array([entry.day for entry in new], np.int64)
+    base, kept = NO_PROFILE if revision.afresh else old, profile_decay(day - old.day, settings.window_days)
+    days = np.array([entry.day for entry in revision.counted], np.int64)
     weights, active = decay_factors(day - days, settings.window_days), np.unique(days, return_index=True)[1]
-    seen = sightings(rows_of(lexicon, [entry.document for entry in new]), days, weights, base.counts.ids)
+    seen = sightings(rows, days, weights, base.counts.ids)
     counts = summed([base.counts.times(kept), seen], MOST_FEATURES)
     profile = Profile(
         day,
@@ -119,9 +127,9 @@ def _count(
         typical=tuple((kept[0] * np.array(old.typical) + user.typical).tolist()),
         days=max(old.days, base.days + len(active)),
     )
-    return profile, [counts, old.counts.times(-decay_factors(day - old.day, settings.window_days))] if afresh else [
-        seen
-    ]
+    if revision.afresh:
+        return profile, [counts, old.counts.times(-decay_factors(day - old.day, settings.window_days))]
+    return profile, [seen]
 
 
 def _portray(

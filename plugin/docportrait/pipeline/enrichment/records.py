@@ -62,9 +62,10 @@ def fields_but_text(source: Source) -> list[str]:
 
 def time_of(hit: Json) -> int:
     """Returns the indexed time of a hit from `pages`: the earliest of several, or 0."""
-    for times in hit.get("fields", {}).values():
-        return int(times[0].partition(".")[0])
-    return 0
+    time: int | None = hit.get("_time")
+    if time is None:
+        time = hit["_time"] = int(next(iter(hit.get("fields", {}).values()), "0")[0].partition(".")[0])
+    return time
 
 
 def has_time_in(hit: Json, start: int, end: int) -> bool:

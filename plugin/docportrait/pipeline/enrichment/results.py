@@ -36,7 +36,7 @@ STATUSES = (
 )
 READ_ONLY = "the source is read-only"
 # the prefixes that index lifecycle management adds to an index's name
-_MOVED = re.compile(r"^(restored-|partial-|shrink-\w+-)+")
+_MOVED = re.compile(r"(restored-|partial-|shrink-\w+-)+")
 _blockers: TTLCache[tuple[str, str], dict[str, str | None]] = TTLCache(1024, ttl=10)
 
 
@@ -103,7 +103,8 @@ def write(
 
 
 def sidecar_id(source: str, hit: Json) -> str:
-    return xxh3_128_hexdigest(f"{source}\0{_MOVED.sub('', place_of(hit), count=1)}".encode())
+    moved = _MOVED.match(place := place_of(hit))
+    return xxh3_128_hexdigest(f"{source}\0{place[moved.end() :] if moved else place}".encode())
 
 
 def _to_sidecar(index: str, source: Source, result: Result, own: Json, why: str) -> Action:
