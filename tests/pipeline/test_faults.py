@@ -14,6 +14,7 @@ import redis
 from docportrait.cache import workers
 from docportrait.cache.broker import LIVE
 from docportrait.cluster.client import connect
+from docportrait.cluster.pages import PAGE
 from docportrait.cluster.settings import ClusterSettings
 from docportrait.pipeline import fan_out
 from docportrait.pipeline.jobs import live
@@ -46,8 +47,9 @@ def test_a_backfill_that_is_killed_again_and_again_ends_as_an_undisturbed_one(ne
 
 def test_large_days_that_workers_share_end_as_in_one_process_though_workers_die(new_stack, new_name, tmp_path):
     """250 people, so that the fit is shared too. The workers live in folders of their own, and join and leave."""
-    company = Company(last_friday(), people=250, days=3, per_day=24, text=False, stories=False)
+    company = Company(last_friday(), people=250, days=3, per_day=46, text=False, stories=False)
     records = list(company.records())
+    assert len(records) > 3 * PAGE
     for name in new_name():
         alone = new_stack(name=name).prepare(records)
         alone.backfill()
@@ -61,7 +63,7 @@ def test_large_days_that_workers_share_end_as_in_one_process_though_workers_die(
         )
         wait_for(stack.processes)
         assert "No worker takes the live queue" in stack.command("status", check=False).stdout
-        with stack.started("backfill", "--rate", "1000") as backfill:
+        with stack.started("backfill", "--rate", "2000") as backfill:
             until_fewer_than(stack, len(records))
             os.killpg(first.pid, signal.SIGKILL)
             processes.enter_context(stack.celery("worker", "-n", "two", folder=tmp_path / "two"))

@@ -8,6 +8,7 @@ import trustme
 
 from docportrait.cache.client import Cache
 from docportrait.cache.settings import RedisSettings
+from docportrait.cluster.pages import PAGE
 from docportrait.errors import InputError, UnavailableError
 from docportrait.sandbox.packages import installed
 from tests.support.deployments import access, days_ago, wait_for
@@ -38,7 +39,7 @@ def test_tls_is_verified_and_the_password_never_shows(secured, new_stack, tmp_pa
         Cache(RedisSettings(url=secured, password="wrong", ca_file=tmp_path / "ca.pem"), "any").ping()
 
     stack = new_stack(redis_url=secured, redis=f'password = "{PASSWORD}"\nca_file = "{tmp_path}/ca.pem"')
-    stack.prepare([access(str(n), f"{days_ago(1)}T1{n % 2}:00:00Z") for n in range(5002)])
+    stack.prepare([access(str(n), f"{days_ago(1)}T1{n % 2}:00:00Z") for n in range(PAGE + 2)])
     with stack.celery("worker"):  # a day of two ranges, so that they go as a group
         wait_for(stack.processes)
         done = stack.command("backfill")

@@ -1,5 +1,6 @@
 """Small days that are replayed together end as those that go alone, wherever the replay is stopped."""
 
+from collections import Counter
 from datetime import datetime, timedelta
 
 import pytest
@@ -11,7 +12,7 @@ from docportrait.pipeline.jobs import assess, catch_up, train
 from docportrait.pipeline.store import user_days
 from docportrait.pipeline.store.state import StateStore
 from docportrait.pipeline.store.user_days import UserDays
-from tests.support.deployments import day_of, outcome
+from tests.support.deployments import access, day_of, days_ago, outcome
 
 
 def test_the_reference_has_alerts_of_several_kinds_with_tickets(reference):
@@ -101,3 +102,23 @@ def test_records_that_the_cluster_returns_from_outside_a_range_wait_for_their_ow
     stack = new_stack().prepare(records, small[1])
     stack.backfill()
     assert stack.results().items() <= reference.results().items()
+
+
+def test_a_rescore_that_meets_a_changed_record_repeats_only_that_range(new_stack, monkeypatch):
+    monkeypatch.setattr(pending, "PAGE", 10)
+    hours = ("08", "12", "16")
+    records = [access(f"{hour}-{n}", f"{days_ago(1)}T{hour}:00:00Z") for hour in hours for n in range(10)]
+    stack = new_stack().prepare(records)
+    stack.backfill()
+    write, written = results.write, Counter()
+
+    def interfering(deployment, source, found, *rest, **more):
+        written.update(result.hit["_id"] for result in found)
+        if any(result.hit["_id"] == "12-0" for result in found) and written["12-0"] == 1:
+            stack.cluster.request("POST", f"{stack.index}/_update/12-0", {"doc": {"tags": "changed"}})
+        return write(deployment, source, found, *rest, **more)
+
+    monkeypatch.setattr(results, "write", interfering)
+    stack.backfill(rescore=True)
+    assert [{written[f"{hour}-{n}"] for n in range(10)} for hour in hours] == [{1}, {2}, {1}]
+    assert stack.unscored() == 0
