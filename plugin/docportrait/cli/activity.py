@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from docportrait.cli.listing import To, export, period, require_one_format
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_deployment
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_installed
 from docportrait.detection.calendar import date_of
 from docportrait.errors import InputError
 
@@ -29,8 +29,7 @@ def activity(
     from docportrait.triage.printing import print_overview
 
     require_one_format(as_json, as_csv)
-    deployment = open_deployment(config)
-    deployment.require_installed()
+    deployment = open_installed(config)
     user, (begin, stop) = deployment.person(user), period(deployment, start, end, person.DEFAULT_DAYS)
     days = f"{date_of(deployment.day_of(begin))} to {date_of(deployment.day_of(stop - 1))}"
     record_view(deployment, "activity", user, why, days, json=as_json, csv=as_csv)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_deployment
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_installed
 
 _ALERT_OR_CASE = re.compile(r"(case-)?\d{4}-\d\d-\d\d-[0-9a-f]{12}")
 
@@ -26,8 +26,7 @@ def explain(
     from docportrait.triage.lookup import find_record
     from docportrait.triage.terminal import print_explanation
 
-    deployment = open_deployment(config)
-    deployment.require_installed()
+    deployment = open_installed(config)
     if _ALERT_OR_CASE.fullmatch(name):
         riskiest, *others = find_alerts(deployment, [name])
         explanation = explain_alert(deployment, riskiest)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from docportrait.cli.install import DryRun
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_deployment
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_installed
 from docportrait.errors import DocportraitError
 
 
@@ -25,8 +25,7 @@ def forget(
     from docportrait.pipeline.jobs.forget import forget, held_about, objections, require_no_objection, users_meant
     from docportrait.sources.names import without_name
 
-    deployment = open_deployment(config)
-    deployment.require_installed()
+    deployment = open_installed(config)
     users, why = users_meant(deployment, user), without_name(why, [user], "[name]")
     shows = dry_run or (sys.stdin.isatty() and not yes)
     if shows or (not force and objections(deployment, user)):  # either names the person's cases

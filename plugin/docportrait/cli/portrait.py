@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_deployment
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_installed
 from docportrait.errors import InputError
 
 _RECENT_DAYS = 30
@@ -24,8 +24,7 @@ def portrait(
     from docportrait.triage.person import topics_of
     from docportrait.triage.printing import plain, print_table
 
-    deployment = open_deployment(config)
-    deployment.require_installed()
+    deployment = open_installed(config)
     user, model = deployment.person(user), deployment.models.newest()
     record_view(deployment, "portrait", user, why, json=as_json)
     days = days_of(deployment, user, _RECENT_DAYS)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from docportrait.cli.listing import To, export, period, require_one_format
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_deployment
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_installed
 
 
 def readers(
@@ -28,8 +28,7 @@ def readers(
     from docportrait.triage.printing import print_overview
 
     require_one_format(as_json, as_csv)
-    deployment = open_deployment(config)
-    deployment.require_installed()
+    deployment = open_installed(config)
     begin, stop = period(deployment, start, end, None)
     with ThreadPoolExecutor() as threads:
         missing = threads.submit(gaps, deployment, deployment.day_of(begin), deployment.day_of(stop - 1))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_deployment
+from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, Reason, open_installed
 
 
 def report(
@@ -18,8 +18,7 @@ def report(
     from docportrait.pipeline.audit import record
     from docportrait.triage.report import reported_alerts, write_report
 
-    deployment = open_deployment(config)
-    deployment.require_installed()
+    deployment = open_installed(config)
     user = user and deployment.person(user)
     users = user or [alert["user"]["name"] for alert in reported_alerts(deployment, None)]
     record(deployment, "export", "report", users, why, f"--out {out.absolute()}")

@@ -9,6 +9,7 @@ from docportrait.cli.options import DEFAULT_CONFIG, ConfigFile, open_installed
 from docportrait.cli.verdict import By, Why
 from docportrait.detection.calendar import date_of
 from docportrait.errors import InputError
+from docportrait.text.unicode import valid_unicode
 
 watchlist = typer.Typer(help="Watch a person more closely until a date.", no_args_is_help=True)
 
@@ -31,8 +32,7 @@ def add(
     if not (user := deployment.person(name)) or not why.strip():
         raise InputError("An entry needs a user and a reason. Give both, as in: add ana --why 'case 42'.")
     actor = record(deployment, "watch", "watchlist add", user, why, f"until {until.date()}")
-    texts = (text.encode(errors="replace").decode() for text in (by or actor, why))
-    add_entry(deployment, Entry(user, until.date(), *texts))
+    add_entry(deployment, Entry(user, until.date(), valid_unicode(by or actor), valid_unicode(why)))
     print(f"{user!r} is on the watchlist until {until.date()}.")
     if until.date() < date_of(deployment.today()):
         print("That day has passed, so the entry covers only earlier days that are assessed from now on.")

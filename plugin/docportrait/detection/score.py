@@ -30,7 +30,7 @@ from docportrait.detection.scoring.signals import apply_signals
 from docportrait.detection.scoring.watched import Watched, likenesses
 from docportrait.detection.settings import DetectionSettings
 
-ESTABLISHED_DAYS = 4  # a user with fewer active days is learning
+LEARNING_DAYS = 4  # a user with fewer active days is learning
 CONTEXT_SHARE = 0.02  # of the high scores of clean accesses, this much is left to the context
 _NOTABLE = 1.5  # the surprisal from which a signal is given as a reason
 _NOTABLE_CONTEXT = 2.35  # the context needs more, having the smaller share
@@ -87,7 +87,7 @@ def _by_model(
     likes = likenesses(watched, documents, features.terms)
     reasons = _reasons((by_ownership >= _NOTABLE) & (opened < FAMILIAR_DAYS), by_context, features.colleagues)
     distances = _rounded(setting.score) if context else [None] * len(accesses)
-    statuses = ("scored" if profile.days >= ESTABLISHED_DAYS else "learning" for profile in features.profiles)
+    statuses = ("scored" if profile.days >= LEARNING_DAYS else "learning" for profile in features.profiles)
     numbers = points(whole).tolist(), distances, _rounded(ownership), vectors, *zip(*facts, strict=True)
     codes = map(add, reasons, setting.reasons, strict=True)
     return list(map(Score, statuses, *numbers, codes, features.colleagues, likes, signals, strict=True))

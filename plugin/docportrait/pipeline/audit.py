@@ -18,6 +18,7 @@ from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.store.actions import now, where
 from docportrait.pipeline.store.state import State
 from docportrait.sources.names import without_name
+from docportrait.text.unicode import valid_unicode
 
 Action = Literal["view", "export", "reveal", "judge", "update", "suppress", "lift", "watch", "unwatch", "erase"]
 
@@ -51,14 +52,16 @@ def record(
     targets = sorted(set(filter(None, always_iterable(users))))
     key, moment = uuid.uuid4().hex, stamp()  # random, so that who may not read an entry cannot overwrite it
     event = {"id": key, "ingested": moment, "kind": "event", "module": "docportrait", "dataset": "docportrait.audit"}
-    event |= {"action": action, "type": _ECS_TYPES.get(action, "change"), "reason": _text(why)}
+    event |= {"action": action, "type": _ECS_TYPES.get(action, "change"), "reason": valid_unicode(why)}
     entry = {
         "@timestamp": moment,
         "ecs": {"version": ECS_VERSION},
         "event": event,
         "user": {"name": actor, "target": {"name": targets}},
         "host": {"name": socket.gethostname()},
-        "docportrait": {"audit": {"command": command, "details": _text(details), "authenticated": authenticated}},
+        "docportrait": {
+            "audit": {"command": command, "details": valid_unicode(details), "authenticated": authenticated}
+        },
     }
     if command == "forget":  # the role that runs it could not take the name out afterwards
         entry = _redacted(entry, targets, deployment.state.get(0))
@@ -130,8 +133,3 @@ def _redacted(entry: Json, users: list[str], state: State) -> Json:
         "user": entry["user"] | {"target": {"name": targets}},
         "docportrait": {"audit": own | {"details": details}},
     }
-
-
-def _text(typed: str) -> str:
-    """A shell can pass bytes that are no text."""
-    return typed.encode(errors="replace").decode()

@@ -25,6 +25,7 @@ from docportrait.pipeline.store.state import FRESH_SECONDS, State, StateStore
 from docportrait.sources.identity import Identity
 from docportrait.sources.pseudonym_key import ALIAS, PseudonymKey
 from docportrait.sources.source import Source
+from docportrait.text.unicode import valid_unicode
 
 HORIZON_DAYS = 90  # how far back `run` looks for pending records, and `backfill` by default
 _OF_THE_MACHINE = {"cluster", "redis", "service", "kibana", "notify", "retention"}  # no result depends on these
@@ -89,7 +90,7 @@ class Deployment:
 
     def stored_name(self, name: str) -> str:
         """The user whom an account or an alias means. Only for commands that may link the two."""
-        return self.alias_of(Identity(self.config.identity).user(name.encode(errors="replace").decode()))
+        return self.alias_of(Identity(self.config.identity).user(valid_unicode(name)))
 
     def alias_of(self, user: str) -> str:
         """The user as they are, without pseudonyms or if that is an alias already."""

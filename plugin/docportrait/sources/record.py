@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from docportrait.text.limits import TEXT_LIMIT
+from docportrait.text.unicode import valid_unicode
 
 VALUE_LIMIT = 2048  # characters of any value but the text
 MOST_VALUES = 1000
@@ -62,7 +63,7 @@ def _walk(node: dict[str, Any], keys: _Keys, found: Values) -> None:
 
 def _string(value: object, limit: int) -> str:
     if isinstance(value, str):
-        return value[:limit].encode(errors="replace").decode()  # JSON can spell a lone surrogate; UTF-8 cannot
+        return valid_unicode(value[:limit])
     if type(value) is int:
         return str(value)
     if isinstance(value, bool | float):

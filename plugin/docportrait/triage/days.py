@@ -9,11 +9,11 @@ from typing import NamedTuple
 from more_itertools import chunked
 
 from docportrait.cluster.client import Json
+from docportrait.cluster.values import each_value
 from docportrait.detection.calendar import date_of, day_of
 from docportrait.errors import InputError
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.store.actions import where
-from docportrait.triage.totals import each_value
 
 _MOST_DAYS = 10_000  # the cluster returns no more hits at once
 

@@ -5,13 +5,14 @@ only many are left to its aggregations, which estimate large counts of different
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from more_itertools import chunked
 
 from docportrait.cluster.client import Json
+from docportrait.cluster.values import each_value
 from docportrait.pipeline.deployment import Deployment
 from docportrait.triage.accesses import TIME, Accesses, Row
 
@@ -156,17 +157,6 @@ def groups_of(accesses: Accesses, field: str, most: int | None = None) -> dict[A
     for keys in chunked(values, _GROUPS_PER_REQUEST):
         found |= totals(accesses.where({"terms": {name: keys}}), {"terms": {"field": name, "size": len(keys)}})
     return found
-
-
-def each_value(search: Callable[[Json], Json], field: str) -> Iterator[str]:
-    size, after = 10_000, dict[str, Json]()
-    while True:
-        composite = {"size": size, "sources": [{"value": {"terms": {"field": field}}}], **after}
-        page = search({"size": 0, "aggs": {"values": {"composite": composite}}})["aggregations"]["values"]
-        yield from (bucket["key"]["value"] for bucket in page["buckets"])
-        if len(page["buckets"]) < size:
-            return
-        after = {"after": page["after_key"]}
 
 
 def _leading_values(accesses: Accesses, field: str, most: int) -> set[str]:

@@ -29,6 +29,7 @@ from docportrait.pipeline.store.model_store import ARTIFACT
 from docportrait.pipeline.store.retention import delete_matching, sweep_artifacts
 from docportrait.pipeline.store.user_days import Assessment
 from docportrait.sources.identity import Identity
+from docportrait.text.unicode import valid_unicode
 
 _ABOUT_A_USER = (
     "alerts", "tickets", "verdicts", "cases", "notifications", "suppressions", "watchlist", "users", "portraits",
@@ -112,7 +113,7 @@ def forget(deployment: Deployment, name: str, *, force: bool = False) -> Erasure
 
 def users_meant(deployment: Deployment, name: str) -> list[str]:
     """More than one if [identity] has changed since the person's accesses were stored."""
-    name, present = name.encode(errors="replace").decode(), Identity(deployment.config.identity)
+    name, present = valid_unicode(name), Identity(deployment.config.identity)
     stored, user = Identity(stored_identity(deployment.state.get(0), deployment.key)), present.user(name)
     known = real_names(deployment, known_users(deployment))
     meant = {user, stored.user(name), *(each for each in known if present.user(each) == user)}

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from docportrait.cluster.client import Cluster, Json, RefusedError
+from docportrait.cluster.values import each_value
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.directory import read_directory
 from docportrait.pipeline.store.actions import now
 from docportrait.sources.identity import Identity
 
 _FULL_NAMES = ("user.full_name", "user.target.full_name")
-_PAGE = 10_000
 
 
 def learn_names(deployment: Deployment) -> None:
@@ -42,13 +43,5 @@ def learn_names(deployment: Deployment) -> None:
 def distinct_values(cluster: Cluster, index: str, field: str, query: Json) -> Iterator[str]:
     """None of a field that is mapped only as text, which cannot be listed."""
     for name in (field, f"{field}.keyword"):
-        after: dict[str, object] = {}
         with suppress(RefusedError):
-            while True:
-                values = {"size": _PAGE, "sources": [{"value": {"terms": {"field": name}}}], **after}
-                reply = cluster.search(index, {"size": 0, "query": query, "aggs": {"all": {"composite": values}}})
-                found = reply.get("aggregations", {}).get("all", {"buckets": []})
-                yield from (str(bucket["key"]["value"]) for bucket in found["buckets"])
-                if len(found["buckets"]) < _PAGE:
-                    break
-                after = {"after": found["after_key"]}
+            yield from each_value(partial(cluster.search, index), name, query)

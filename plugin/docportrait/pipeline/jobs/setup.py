@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from functools import partial
 
 import orjson
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from docportrait.cache import workers
 from docportrait.cluster.client import RefusedError
 from docportrait.cluster.install import require_source
 from docportrait.cluster.sources import require_date_field, require_no_own_index
+from docportrait.cluster.values import each_value
 from docportrait.errors import InputError
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment import records
@@ -130,16 +132,9 @@ def real_names(deployment: Deployment, users: set[str]) -> set[str]:
 
 
 def known_users(deployment: Deployment) -> set[str]:
-    cluster, users, after = deployment.cluster, set[str](), dict[str, object]()
     indices = ",".join(map(deployment.index, ("users", "evidence")))
-    cluster.refresh(indices)
-    while True:
-        names = {"size": 10_000, "sources": [{"user": {"terms": {"field": "user.name"}}}], **after}
-        found = cluster.search(indices, {"size": 0, "aggs": {"users": {"composite": names}}})["aggregations"]["users"]
-        if not found["buckets"]:
-            return users
-        users.update(bucket["key"]["user"] for bucket in found["buckets"])
-        after = {"after": found["after_key"]}
+    deployment.cluster.refresh(indices)
+    return set(each_value(partial(deployment.cluster.search, indices), "user.name"))
 
 
 def _require_key(deployment: Deployment, state: State) -> None:

@@ -19,7 +19,7 @@ from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.notify import messages
 from docportrait.pipeline.notify.delivery import INVALID, is_valid, send
 from docportrait.pipeline.notify.messages import Event, Message
-from docportrait.pipeline.notify.store import AlertNotice, Outbox, Progress, failing
+from docportrait.pipeline.notify.store import AlertNotice, MessageStore, Progress, failing
 from docportrait.pipeline.store.actions import now, where
 
 log = logging.getLogger(__name__)
@@ -55,10 +55,10 @@ def announce_outage(deployment: Deployment) -> None:
 def _serve(
     deployment: Deployment, heartbeat: Json | None, outage: dict[str, str], name: str, target: NotifySettings
 ) -> None:
-    outbox, started = Outbox(deployment, name), now()
-    progress = (stored := outbox.progress()) or Progress(started)
+    store, started = MessageStore(deployment, name), now()
+    progress = (stored := store.progress()) or Progress(started)
     if target.alerts:
-        outbox.add(_about_alerts(deployment, outbox, target, progress.checked - _OVERLAP))
+        store.add(_about_alerts(deployment, store, target, progress.checked - _OVERLAP))
     if started - progress.checked > _MINUTE:
         progress = replace(progress, checked=started)
     if name in outage:
@@ -68,24 +68,24 @@ def _serve(
         problems = [problem for problem in problems if not problem.startswith(failing(name))]
         if bool(problems) != bool(progress.unhealthy_since):
             since = progress.unhealthy_since or heartbeat["@timestamp"]
-            outbox.add([(messages.about_health(deployment, since, problems), None)])
+            store.add([(messages.about_health(deployment, since, problems), None)])
             progress = replace(progress, unhealthy_since=since if problems else None)
     if progress != stored:
-        outbox.save(stored := progress)
+        store.save(stored := progress)
     if started >= progress.retry_at:
-        progress = _deliver(deployment, outbox, name, target, progress)
+        progress = _deliver(deployment, store, name, target, progress)
     if progress != stored:
-        outbox.save(progress)
+        store.save(progress)
 
 
 def _about_alerts(
-    deployment: Deployment, outbox: Outbox, target: NotifySettings, since: int
+    deployment: Deployment, store: MessageStore, target: NotifySettings, since: int
 ) -> Iterator[tuple[Message, AlertNotice]]:
     """Builds one message for each ticket, however many days join it, and another whenever its risk rises markedly."""
     recent = {"range": {"docportrait.notice.at": {"gte": since, "format": "epoch_millis"}}}
     risky = {"range": {"docportrait.notice.risk": {"gte": target.min_risk}}}
     alerts = search_alerts(deployment, where(recent, risky, {"terms": {"docportrait.state": QUEUED}}))
-    told = outbox.told({alert["docportrait"]["case"] for alert in alerts}) if alerts else []
+    told = store.told({alert["docportrait"]["case"] for alert in alerts}) if alerts else []
     risks, cases = map_reduce(told, lambda one: one.ticket, lambda one: one.risk), {one.case for one in told}
     for ticket, days in map_reduce(alerts, _ticket).items():
         alert = max(days, key=lambda alert: alert["docportrait"]["notice"]["risk"])
@@ -117,15 +117,17 @@ def _heartbeat(deployment: Deployment) -> Json | None:
     return next((hit["_source"] for hit in hits), None)
 
 
-def _deliver(deployment: Deployment, outbox: Outbox, name: str, target: NotifySettings, progress: Progress) -> Progress:
+def _deliver(
+    deployment: Deployment, store: MessageStore, name: str, target: NotifySettings, progress: Progress
+) -> Progress:
     deadline, failure = time.monotonic() + _ROUND_SECONDS, None if is_valid(target) else INVALID
-    for message in outbox.waiting():
+    for message in store.waiting():
         if time.monotonic() > deadline or (failure and not failure.of_the_message):
             break
         if failed := send(target, message):
             failure = failed
         else:
-            outbox.delivered(message)
+            store.delivered(message)
     # A digest is made when it is sent, so that it is never stale, and names nobody who has since been forgotten.
     today, clock = deployment.today(), datetime.now(ZoneInfo(deployment.config.zone)).time()
     due = today - (clock < target.digest) if target.digest else 0

@@ -31,7 +31,7 @@ class AlertNotice(Struct, frozen=True):
     risk: float
 
 
-class Outbox:
+class MessageStore:
     """One target's stored messages."""
 
     def __init__(self, deployment: Deployment, target: str) -> None:
@@ -85,5 +85,5 @@ def failing(target: str) -> str:
 
 def delivery_problems(deployment: Deployment) -> Iterator[str]:
     for name in by_name(deployment.config.notify):
-        if (progress := Outbox(deployment, name).progress()) and progress.failures >= _TRIES_UNTIL_A_PROBLEM:
+        if (progress := MessageStore(deployment, name).progress()) and progress.failures >= _TRIES_UNTIL_A_PROBLEM:
             yield f"{failing(name)} {progress.failure}. They are tried again until they arrive."
