@@ -16,9 +16,9 @@ RECORDS, NOISE = 40_000, 20
 def measure(data: Path) -> Iterator[Result]:
     history, day, documents = history_and_day(RECORDS)
     work = f"Score {len(day):,} records among {NOISE} times as much noise"
-    for note, must in ((FIRST_RUN, None), ("", 1 / 1.3)):
+    for note in (FIRST_RUN, ""):
         clean, noisy = (_timed(history, records, documents, len(day)) for records in (iter(day), _with_noise(day)))
-        yield Result(work, noisy, "no noise", clean, must, note=note)
+        yield Result(work, noisy, "no noise", clean, 1 / 1.3, note=note)
 
 
 def _timed(history: list[Json], records: Iterator[Json], documents: list[Json], accesses: int) -> float:
