@@ -29,7 +29,7 @@ _START = {
     "owner_own": -1,
     "folder_own": -1,
 }
-_LINEAR = np.array([_START.get(feature, 0) for feature in FEATURES], np.float32)
+_LINEAR = np.pad(np.array([_START.get(feature, 0) for feature in FEATURES], np.float32), (0, _WIDTH - len(FEATURES)))
 
 
 class Combiner(Struct, frozen=True):
@@ -52,7 +52,7 @@ def new_combiner() -> Combiner:
 
 
 def combine(combiner: Combiner, features: Floats) -> NDArray[np.float64]:
-    return _combine(_padded(combiner.weights), _padded(_LINEAR), features) - combiner.prior
+    return _combine(_padded(combiner.weights), _LINEAR, features) - combiner.prior
 
 
 def trained(
@@ -64,7 +64,7 @@ def trained(
     """
     bits, starts = tuple(page.view(np.uint16) for page in pages), np.cumsum([0, *map(len, pages)])
     moving = _padded(combiner.moving)
-    _train(moving, _padded(_LINEAR), bits, starts, from_float16(), swapped, drawn)
+    _train(moving, _LINEAR, bits, starts, from_float16(), swapped, drawn)
     moving = moving[:, : _OUT + 1].copy()
     steps, prior = combiner.steps + len(drawn), float(np.log(swapped.sum() / (~swapped).sum()))
     new = np.float32(1 - np.exp(-len(drawn) / min(_AVERAGED_STEPS, steps / 10 + 1)))

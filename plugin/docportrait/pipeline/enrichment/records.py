@@ -64,7 +64,8 @@ def time_of(hit: Json) -> int:
     """Returns the indexed time of a hit from `pages`: the earliest of several, or 0."""
     time: int | None = hit.get("_time")
     if time is None:
-        time = hit["_time"] = int(next(iter(hit.get("fields", {}).values()), "0")[0].partition(".")[0])
+        times = next(iter(hit.get("fields", {}).values()), None)
+        time = hit["_time"] = int(times[0].partition(".")[0]) if times else 0
     return time
 
 
