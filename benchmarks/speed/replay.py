@@ -1,6 +1,7 @@
 """Real histories with daily refits: `evaluate` beside the judge's best peer."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,8 @@ def measure(data: Path) -> Iterator[Result]:
     for corpus in (data / "enron", data / "repos"):
         peers, scenario = from_judge(judge, "peers"), from_judge(judge, "scenario").plant(corpus, 1)
         start = time.perf_counter()
-        peers.walk_forward(scenario, peers.term_counts(scenario), peers.logistic_per_user, 1)
+        with warnings.catch_warnings(action="ignore"):  # it would print one for each fit
+            peers.walk_forward(scenario, peers.term_counts(scenario), peers.logistic_per_user, 1)
         peer = time.perf_counter() - start
         files = ("accesses", "documents") if scenario.documents else ("accesses",)
         options = [f"--{name}={corpus / name}.ndjson.gz" for name in files]

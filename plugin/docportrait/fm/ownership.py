@@ -29,35 +29,10 @@ class Ownership(Struct, frozen=True):
     readers: Indices  # by feature: the user who was last trained on it, or -1
 
 
-def new_ownership(features: int) -> Ownership:
-    machine = Machine(np.zeros(1, np.float32), np.zeros(features, np.float32), np.zeros((features, RANK), np.float32))
-    return Ownership(machine, np.zeros(features, np.float32), np.full(features, -1, np.int32))
-
-
-def with_users(model: Ownership, kept: NDArray[np.bool_], new: int, rng: np.random.Generator) -> Ownership:
-    """Returns the machine without some users, and with new ones at the end."""
-    if not new and kept.all():
-        return model
-    g, b, v = model.machine.g, model.machine.b, model.machine.v
-    first = len(model.squares)
-    fresh = rng.standard_normal((new, RANK), np.float32) / np.float32(np.sqrt(RANK))
-    machine = Machine(
-        g,
-        np.concatenate([b[:first], b[first:][kept], np.zeros(new, np.float32)]),
-        np.concatenate([v[:first], v[first:][kept], fresh]),
-    )
-    renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
-    return Ownership(machine, model.squares.copy(), renumbered[model.readers])
-
-
-def widened(model: Ownership, features: int) -> Ownership:
-    """Returns a copy with more features. They are hashes modulo a power of two, so repeating them changes no result."""
-    old, m = len(model.squares), model.machine
-    if features <= old:
-        return model
-    rows = np.arange(features) % old
-    every = np.append(rows, np.arange(old, len(m.b)))
-    return Ownership(Machine(m.g, m.b[every], m.v[every]), model.squares[rows], model.readers[rows])
+def seed_users(model: Ownership, new: int, rng: np.random.Generator) -> None:
+    """Gives the last `new` users random vectors, in place. From zeros, training would not move them."""
+    v = model.machine.v
+    v[len(v) - new :] = rng.standard_normal((new, RANK), np.float32) / np.float32(np.sqrt(RANK))
 
 
 def train(model: Ownership, rows: Rows, users: Indices, shares: Floats, rng: np.random.Generator) -> float:

@@ -1,4 +1,4 @@
-"""Quantises the ownership machine for storage, to a byte for each entry of v, because a new one is stored every day."""
+"""The ownership machine as it is stored, with a byte for each entry of v, because a new one is stored every day."""
 
 import numpy as np
 from msgspec import Struct
@@ -6,7 +6,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from docportrait.fm.machine import Floats, Indices, Machine
-from docportrait.fm.ownership import Ownership
+from docportrait.fm.ownership import RANK, Ownership
 
 _WEIGHT_DECAY, _SQUARES_DECAY = 0.003, 0.03  # per day
 
@@ -17,6 +17,35 @@ class StoredOwnership(Struct, frozen=True):
     b: Floats
     squares: Floats
     readers: Indices
+
+
+def new_ownership(features: int) -> StoredOwnership:
+    zeros = np.zeros(features, np.float32)
+    return StoredOwnership(np.zeros((features, RANK), np.int8), zeros, zeros, zeros, np.full(features, -1, np.int32))
+
+
+def with_users(model: StoredOwnership, kept: NDArray[np.bool_], new: int) -> StoredOwnership:
+    """Returns the machine without some users, and with zeros for new ones at the end."""
+    if not new and kept.all():
+        return model
+    first = len(model.squares)
+    levels, scale, b = (
+        np.concatenate([each[:first], each[first:][kept], np.zeros_like(each, shape=(new, *each.shape[1:]))])
+        for each in (model.levels, model.scale, model.b)
+    )
+    renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+    return StoredOwnership(levels, scale, b, model.squares, renumbered[model.readers])
+
+
+def widened(model: StoredOwnership, features: int) -> StoredOwnership:
+    """Returns a copy with more features. They are hashes modulo a power of two, so repeating them changes no result."""
+    old = len(model.squares)
+    if features <= old:
+        return model
+    rows = np.arange(features) % old
+    every = np.append(rows, np.arange(old, len(model.b)))
+    by_feature = model.squares[rows], model.readers[rows]
+    return StoredOwnership(model.levels[every], model.scale[every], model.b[every], *by_feature)
 
 
 def store(model: Ownership) -> StoredOwnership:

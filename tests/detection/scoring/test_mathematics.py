@@ -13,8 +13,8 @@ from docportrait.detection.scoring.combiner import combine, new_combiner, traine
 from docportrait.detection.scoring.profile import Counts, Profile, compact, look_up, summed
 from docportrait.fm.affinity import PANEL, affinities
 from docportrait.fm.machine import Rows
-from docportrait.fm.ownership import new_ownership, train, widened, with_users
-from docportrait.fm.ownership_store import restore, store
+from docportrait.fm.ownership import seed_users, train
+from docportrait.fm.ownership_store import new_ownership, restore, store, widened, with_users
 from docportrait.text import terms
 
 FEATURES = 4096
@@ -29,7 +29,8 @@ def documents(users, rng):
 
 def trained_machine(people, epochs=6):
     rng = np.random.default_rng(0)
-    model = with_users(new_ownership(FEATURES), np.zeros(0, bool), people, rng)
+    model = restore(with_users(new_ownership(FEATURES), np.zeros(0, bool), people))
+    seed_users(model, people, rng)
     shares, losses = np.full(people, 1 / people, np.float32), []
     for _ in range(epochs):
         users = rng.integers(0, people, 10 * people, np.int32)
@@ -77,7 +78,7 @@ def test_storing_and_widening_keep_the_results():
     expected = affinities(store(model), rows, users, shares).own
     assert expected == pytest.approx([naive_affinities(model, rows, n, shares)[n] for n in users], abs=0.05)
     upper = rows._replace(indices=rows.indices + np.int32(FEATURES))
-    assert affinities(store(widened(model, 2 * FEATURES)), upper, users, shares).own == pytest.approx(expected)
+    assert affinities(widened(store(model), 2 * FEATURES), upper, users, shares).own == pytest.approx(expected)
 
 
 def test_the_combiner_learns_what_no_linear_rule_can():

@@ -1,7 +1,7 @@
 """Fits the organisation's ownership machine, and keeps the totals of all user profiles."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import compress, count
 
 import numpy as np
 from more_itertools import chunked
@@ -13,8 +13,8 @@ from docportrait.detection.scoring.lexicon import Lexicon
 from docportrait.detection.scoring.profile import NO_PROFILE, Counts, Profile, decay_factors, summed
 from docportrait.detection.scoring.rows import hashed_features, rows_of
 from docportrait.detection.scoring.user_fit import FittedBatch
-from docportrait.fm.ownership import Ownership, new_ownership, train, widened, with_users
-from docportrait.fm.ownership_store import StoredOwnership, restore
+from docportrait.fm.ownership import Ownership, seed_users, train
+from docportrait.fm.ownership_store import StoredOwnership, new_ownership, restore, widened, with_users
 from docportrait.fm.ownership_store import store as stored
 from docportrait.text.terms import Floats
 
@@ -41,7 +41,7 @@ class Owners(Struct, frozen=True):
 
 
 def no_owners(day: int, window_days: int) -> Owners:
-    machine, totals = stored(new_ownership(1 << _LEAST_BITS)), NO_PROFILE.counts.times(1)
+    machine, totals = new_ownership(1 << _LEAST_BITS), NO_PROFILE.counts.times(1)
     return Owners(day, window_days, [], np.zeros(0, np.int32), np.zeros(0, np.float32), totals, machine)
 
 
@@ -51,11 +51,15 @@ def fit_owners(
     """Fits the ownership model, dropping users who have been inactive for DORMANT_WINDOWS."""
     rng, faded = np.random.default_rng(day), decay_factors(day - old.day, window_days)
     fitted = {user: one for batch in batches for user, one in batch.users.items()}
-    rows = dict(zip(old.users, zip(old.trained.tolist(), (faded[0] * old.volumes).tolist(), strict=True), strict=True))
-    rows |= {user: (day, one.volume) for user, one in fitted.items()}
-    trained, volumes = np.array(list(rows.values())).reshape(-1, 2).T
+    positions = dict(zip(old.users, count()))
+    new = [user for user in fitted if user not in positions]
+    positions.update(zip(new, count(len(old.users))))
+    trained, volumes = np.zeros((2, len(positions)))
+    trained[: len(old.users)], volumes[: len(old.users)] = old.trained, faded[0] * old.volumes
+    changed = [positions[user] for user in fitted]
+    trained[changed], volumes[changed] = day, [one.volume for one in fitted.values()]
     kept = trained > day - DORMANT_WINDOWS * window_days
-    users = list(compress(rows, kept))
+    users = list(compress((*old.users, *new), kept.tolist()))
 
     totals = old.totals.times(faded)
     for batch in batches:
@@ -63,8 +67,8 @@ def fit_owners(
 
     # A vocabulary grows about as the root of the amount of text.
     bits = int(np.clip(np.log2(750 * np.sqrt(volumes.sum() + 1)), _LEAST_BITS, _MOST_BITS))
-    machine = widened(restore(old.machine, day - old.day), 1 << bits)
-    machine = with_users(machine, kept[: len(old.users)], len(rows) - len(old.users), rng)
+    machine = restore(with_users(widened(old.machine, 1 << bits), kept[: len(old.users)], len(new)), day - old.day)
+    seed_users(machine, len(new), rng)
     examples = {n: fitted[user].examples for n, user in enumerate(users) if user in fitted}
     _train(store, lexicon, machine, examples, _shares(volumes[kept]), rng)
     return Owners(
@@ -82,7 +86,7 @@ def without_user(owners: Owners, user: str, profile: Profile) -> Owners:
     theirs = profile.counts.times(-decay_factors(owners.day - profile.day, owners.window_days))
     totals = summed([owners.totals, theirs], MOST_TOTALS)
     kept = np.array([name != user for name in owners.users])
-    machine = stored(with_users(restore(owners.machine), kept, 0, np.random.default_rng(0)))
+    machine = with_users(owners.machine, kept, 0)
     users = list(compress(owners.users, kept))
     return Owners(owners.day, owners.window_days, users, owners.trained[kept], owners.volumes[kept], totals, machine)
 
