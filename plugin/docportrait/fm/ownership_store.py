@@ -29,12 +29,13 @@ def with_users(model: StoredOwnership, kept: NDArray[np.bool_], new: int) -> Sto
     if not new and kept.all():
         return model
     first = len(model.squares)
-    levels, scale, b = (
-        np.concatenate([each[:first], each[first:][kept], np.zeros_like(each, shape=(new, *each.shape[1:]))])
-        for each in (model.levels, model.scale, model.b)
-    )
+
+    def resized[T: np.generic](rows: NDArray[T]) -> NDArray[T]:
+        return np.concatenate([rows[:first], rows[first:][kept], np.zeros_like(rows, shape=(new, *rows.shape[1:]))])
+
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
-    return StoredOwnership(levels, scale, b, model.squares, renumbered[model.readers])
+    readers = renumbered[model.readers]
+    return StoredOwnership(resized(model.levels), resized(model.scale), resized(model.b), model.squares, readers)
 
 
 def widened(model: StoredOwnership, features: int) -> StoredOwnership:
