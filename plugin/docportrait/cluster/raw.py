@@ -68,9 +68,12 @@ def source_of(hit: dict[str, Any]) -> Any:
 
 def in_place(hit: dict[str, Any]) -> dict[str, Any]:
     """Returns the result on a record, which may be another deployment's."""
-    source = hit.get("_source")
-    fields = None if type(source) is msgspec.Raw and not _OURS.search(source) else source_of(hit).get("docportrait")
-    return fields if isinstance(fields, dict) else {}
+    result: dict[str, Any] | None = hit.get("_result")
+    if result is None:
+        source = hit.get("_source")
+        found = None if type(source) is msgspec.Raw and not _OURS.search(source) else source_of(hit).get("docportrait")
+        result = hit["_result"] = found if isinstance(found, dict) else {}
+    return result
 
 
 def parse_exactly(body: bytes | msgspec.Raw) -> Any:

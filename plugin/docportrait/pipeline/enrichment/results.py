@@ -66,6 +66,7 @@ def existing(deployment: Deployment, source: Source, hits: Sequence[Json]) -> li
     if not hits or not (source.read_only or deployment.cluster.search(index, any_sidecar)["hits"]["total"]["value"]):
         return list(map(in_place, hits))
     ids = [sidecar_id(source.name, hit) for hit in hits]
+    # A search is faster, but it would miss the results that are not yet refreshed, and they would be overwritten.
     sidecar = deployment.cluster.get_many(index, ids, ["docportrait.deployment", "docportrait.status"])
     return [in_place(beside or hit) for hit, beside in zip(hits, sidecar, strict=True)]
 
