@@ -19,8 +19,7 @@ lint: .venv/.with-dev
 
 # make bench DATA=path/to/data
 bench: .venv/.with-bench
-	$(BIN)/python -m benchmarks.speed $(DATA)
-	$(BIN)/python -m benchmarks.scale $(DATA)
+	$(BIN)/python -m benchmarks.speed $(DATA); missed=$$?; $(BIN)/python -m benchmarks.scale $(DATA) && exit $$missed
 
 .venv/.with-%: pyproject.toml | $(BIN)/pip
 	@echo "Installing docportrait[$*] into .venv"
