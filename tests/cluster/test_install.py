@@ -152,3 +152,19 @@ def test_a_closed_index_is_seen_behind_a_pattern_an_alias_and_a_data_stream(clus
     ):
         assert closed_indices(cluster, f"{name}.{pattern}") == [closed]
         assert len(open_indices(cluster, f"{name}.{pattern}")) == 1
+
+
+def test_install_and_uninstall_go_on_when_an_answer_is_lost_and_the_request_is_sent_again(cluster, relay, name, run):
+    for index in (f"{name}.logs-1", f"{name}.sealed"):
+        cluster.request("PUT", index)
+    template = {"index_patterns": [f"{name}.logs-*"], "template": THEIRS}
+    cluster.request("PUT", f"_index_template/{name}", template)
+    before, relay.stall = everything(cluster, name), 0
+    relay.inject("timeout", f"^PUT /{name}-alerts$")
+    assert run("install").exit_code == 0
+    assert set(everything(cluster, name)[2]) == {*before[2], *own_names(name)}
+    for deleted in (f"{name}-alerts", f"{name}-audit", "_component_template"):
+        relay.inject("timeout", f"^DELETE /{deleted}")
+    assert run("uninstall").exit_code == 0
+    assert relay.injected["timeout"] == 4
+    assert everything(cluster, name)[2] == before[2]

@@ -51,14 +51,16 @@ def create_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
 def create_index(cluster: Cluster, index: str, body: Json) -> None:
     """A cluster that balances three zones demands three copies. Serverless takes no setting for shards or replicas."""
     asked = body.get("settings", {})
-    for settings in (asked, asked | {"auto_expand_replicas": "0-2"}):
+    bare = {key: asked[key] for key in asked if key not in SHARDS}
+    for settings in (asked, asked | {"auto_expand_replicas": "0-2"}, bare):
         try:
             cluster.request("PUT", index, body | {"settings": settings})
             return
         except RefusedError as error:
-            if error.status != 400:
+            if error.type == "resource_already_exists_exception":  # the request was sent again after a timeout
+                return
+            if error.status != 400 or settings is bare:
                 raise
-    cluster.request("PUT", index, body | {"settings": {key: asked[key] for key in asked if key not in SHARDS}})
 
 
 def _mapping(cluster: Cluster, index: str) -> Json:
@@ -72,10 +74,10 @@ def delete_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
     ours = sorted(index for index, mark in marks.items() if mark and mark["name"] == name)
     done, audit = {index: f"delete index {index}" for index in ours}, f"{name}-{AUDIT}"
     if not dry_run and (others := [index for index in ours if index != audit]):
-        cluster.request("DELETE", ",".join(others))
+        cluster.request("DELETE", ",".join(others), ignore_unavailable=True)  # it may be sent twice
     if not dry_run and audit in ours:
         try:
-            cluster.request("DELETE", audit)
+            cluster.request("DELETE", audit, ignore_unavailable=True)
         except RefusedError as error:
             if error.status != 403:
                 raise
