@@ -25,7 +25,7 @@ def measure(data: Path) -> Iterator[Result]:
         {
             "during a refit": _refit,
             "alone": lambda _: time.sleep(SECONDS),
-            "during a backfill": lambda stack: stack.command("backfill", "--from", str(days_ago(130))),
+            "during a backfill": lambda stack: stack.command("backfill", "--from", str(days_ago(130)), timeout=None),
             f"beside documents of {HUGE_BYTES / 1e6:.0f} MB": _huge_documents,
         }
     )
