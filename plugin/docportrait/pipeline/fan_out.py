@@ -14,9 +14,9 @@ from typing import Any
 from docportrait.cache import workers
 from docportrait.cache.broker import BULK, Arguments
 from docportrait.cache.lease import is_held, lease
-from docportrait.pipeline.backpressure import is_giving_way
 from docportrait.pipeline.deployment import Deployment
 
+_GIVING_WAY = "giving-way"
 _CALLS_FOR_A_PROCESS = 16  # in one group; live scoring may begin before the next
 
 
@@ -39,11 +39,20 @@ def fan_out[R](
     return results
 
 
+def give_way(deployment: Deployment) -> None:
+    """Live scoring calls this when it finds work. For some seconds, bulk jobs then run only a few calls at a time."""
+    deployment.cache.put({_GIVING_WAY: b""}, 10)
+
+
+def is_giving_way(deployment: Deployment) -> bool:
+    return deployment.cache.has(_GIVING_WAY)
+
+
 def _at_once(deployment: Deployment, queue: str, calls: int) -> int:
+    """Priorities and niceness do not reach the cluster, whose write threads a bulk job would otherwise fill."""
     if calls == 1 or not (processes := workers.processes(deployment.cache, queue)):
         return 1
-    giving_way = queue == BULK and is_giving_way(deployment.cache)
-    return max(processes // 3, 1) if giving_way else _CALLS_FOR_A_PROCESS * processes
+    return max(processes // 3, 1) if queue == BULK and is_giving_way(deployment) else _CALLS_FOR_A_PROCESS * processes
 
 
 def run_member(deployment: Deployment, task: Callable[..., object], call: Arguments, task_id: str, group: str) -> None:

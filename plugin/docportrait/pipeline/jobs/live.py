@@ -10,10 +10,10 @@ from docportrait.cache.broker import BULK, LIVE
 from docportrait.cache.client import DAY
 from docportrait.cache.lease import is_held
 from docportrait.errors import DocportraitError
-from docportrait.pipeline.backpressure import give_way
 from docportrait.pipeline.deployment import HORIZON_DAYS, Deployment
 from docportrait.pipeline.enrichment.floods import flooding
 from docportrait.pipeline.enrichment.pending import Pending
+from docportrait.pipeline.fan_out import give_way
 from docportrait.pipeline.jobs.assess import assess_outbox
 from docportrait.pipeline.jobs.catch_up import batches, begin_repair, replay_batch
 from docportrait.pipeline.jobs.plan import plan, spans_of
@@ -34,7 +34,7 @@ def poll(deployment: Deployment, source: str) -> bool:
     if done.finished:
         deployment.cache.update("caught_up", {source: started}, 30 * DAY)
     if done.found:
-        give_way(deployment.cache, (now() - started) / 1000)
+        give_way(deployment)
     return done.found
 
 

@@ -14,13 +14,12 @@ from docportrait.cluster.client import Json
 from docportrait.codec import pack, unpack
 from docportrait.detection.model import Model
 from docportrait.errors import DocportraitError
-from docportrait.pipeline.backpressure import is_giving_way, with_pauses
 from docportrait.pipeline.crashes import attempt, crashes
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment import floods, records
 from docportrait.pipeline.enrichment.page import Page, Stored
 from docportrait.pipeline.enrichment.pending import Bucket, Pending
-from docportrait.pipeline.fan_out import fan_out
+from docportrait.pipeline.fan_out import fan_out, is_giving_way
 from docportrait.pipeline.monitoring import tally
 from docportrait.pipeline.store.checkpoints import NO_DAY
 from docportrait.pipeline.store.models import scoring_key
@@ -87,10 +86,10 @@ def _score_range(
         return stored
 
     pending = Pending(deployment, source, options.rescore, options.lane)
-    most = _SHORT_PAGE if options.lane != "fast" and is_giving_way(deployment.cache) else pending.page
+    most = _SHORT_PAGE if options.lane != "fast" and is_giving_way(deployment) else pending.page
     pages, noise = pending.read([span], min(most, options.rate or most))
     parts, written = [Stored(noise, True)], 0
-    for hits in pages if options.live else with_pauses(deployment.cache, pages):
+    for hits in pages:
         # A burst at one instant must not hold up the next poll.
         if options.lane == "fast" and (written >= pending.page or floods.divert(deployment, source, hits)):
             return Stored([], False)
