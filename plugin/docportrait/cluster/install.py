@@ -74,15 +74,24 @@ def delete_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
     ours = sorted(index for index, mark in marks.items() if mark and mark["name"] == name)
     done, audit = {index: f"delete index {index}" for index in ours}, f"{name}-{AUDIT}"
     if not dry_run and (others := [index for index in ours if index != audit]):
-        cluster.request("DELETE", ",".join(others), ignore_unavailable=True)  # it may be sent twice
+        _delete(cluster, others)
     if not dry_run and audit in ours:
         try:
-            cluster.request("DELETE", audit, ignore_unavailable=True)
+            _delete(cluster, [audit])
         except RefusedError as error:
             if error.status != 403:
                 raise
             done[audit] = f"keep index {audit}: only an administrator may delete the audit trail"
     return list(done.values())
+
+
+def _delete(cluster: Cluster, indices: list[str]) -> None:
+    """Not with `ignore_unavailable`, under which Elasticsearch would skip what the account may not delete."""
+    try:
+        cluster.request("DELETE", ",".join(indices))
+    except RefusedError as error:
+        if error.status != 404 or cluster.marks(indices):  # they are gone if the request was sent again
+            raise
 
 
 def add_fields(cluster: Cluster, pattern: str, dry_run: bool = False) -> list[str]:
