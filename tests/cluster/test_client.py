@@ -101,9 +101,9 @@ def test_a_scroll_that_keeps_ending_early_gives_way_to_plain_searches(client, re
 
 @pytest.mark.parametrize("engine", ["elasticsearch", "opensearch"])
 def test_several_nodes_share_the_requests_and_stand_in_for_each_other(cluster_url, index, engine):
-    with Relay(cluster_url, engine) as stopped:
-        pass
     with Relay(cluster_url, engine) as one, Relay(cluster_url, engine) as other:
+        with Relay(cluster_url, engine) as stopped:  # last, or one of the others could get its port
+            pass
         client = connect(ClusterSettings(url=[stopped.url, one.url, other.url]))
         assert [client.search(index, {})["hits"]["total"]["value"] for _ in range(8)] == [COUNT] * 8
         assert client.engine == engine and min(len(one.requests), len(other.requests)) >= 3
