@@ -1,5 +1,6 @@
 """The one interface to Elasticsearch and OpenSearch."""
 
+import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ Action = tuple[Json, Json | None]  # ({"index": {"_index": ..., "_id": ...}}, do
 Parse = Callable[[bytes], Any]
 
 BULK_BYTES = 5 << 20  # the smallest managed clusters take 10 MB in a request
+BULK_ACTIONS = 1000  # with 7,000, an update costs the cluster 15% more, and other writes wait longer behind it
 _LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 _KEEP_SCROLL = "5m"
 _TRUST_SECONDS = 5  # how long an own index is taken to exist after it was seen
@@ -163,7 +165,7 @@ class Cluster:
         """Returns what was refused, by position. An action may be sent twice, so give each an id."""
         failures: dict[int, Failure] = {}
         params = {"refresh": refresh or None, "filter_path": "errors,items.*.status,items.*.error"}
-        for lines, indices in _requests(actions):
+        for lines, indices in _requests(actions, sys.maxsize if refresh else BULK_ACTIONS):  # each would refresh
             self.require_installed(indices)
             for _ in attempts(self.settings.retry_seconds):
                 reply = self.transport.call("POST", "_bulk", b"".join(lines.values()), params)
@@ -253,14 +255,14 @@ def _whole(page: Json) -> bool:
     return not (page["timed_out"] or page["_shards"]["failed"])
 
 
-def _requests(actions: Iterable[Action]) -> Iterator[tuple[dict[int, bytes], set[str]]]:
-    """The actions' lines by position, and their indices, in groups of at most BULK_BYTES. A larger one goes alone."""
+def _requests(actions: Iterable[Action], most: int) -> Iterator[tuple[dict[int, bytes], set[str]]]:
+    """The actions' lines by position, and their indices, `most` or BULK_BYTES at a time. A larger one goes alone."""
     lines, indices, size = dict[int, bytes](), set[str](), 0
     for position, (header, body) in enumerate(actions):
         line = orjson.dumps(header, option=_LINE)
         if body is not None:
             line += orjson.dumps(body, option=_LINE)
-        if lines and size + len(line) > BULK_BYTES:
+        if len(lines) == most or (lines and size + len(line) > BULK_BYTES):
             yield lines, indices
             lines, indices, size = {}, set(), 0
         lines[position] = line

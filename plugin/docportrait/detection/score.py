@@ -1,6 +1,7 @@
 """An access's score, from the access, its document and the model alone."""
 
 from collections.abc import Sequence
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -29,6 +30,7 @@ from docportrait.detection.scoring.negative_sampling import CombinerState
 from docportrait.detection.scoring.signals import apply_signals
 from docportrait.detection.scoring.watched import Watched, likenesses
 from docportrait.detection.settings import DetectionSettings
+from docportrait.text.terms import distinct_keys
 
 LEARNING_DAYS = 4  # a user with fewer active days is learning
 CONTEXT_SHARE = 0.02  # of the high scores of clean accesses, this much is left to the context
@@ -64,9 +66,13 @@ def _by_model(
     context = load(store, Context, "context", model.artifacts) if settings.context else None
     has_text = [document.text is not None for document in documents]
 
-    features = features_of(store, model, [access.user for access in accesses], documents)
-    vectors, facts = _topics(features)
-    ownership = combine(state.combiner, features.values)
+    # People return to their documents, so each pair of a user and a document is worked out once.
+    users = [access.user for access in accesses]
+    firsts, pair = distinct_keys(zip(users, map(id, documents), strict=True))
+    distinct, each = _take(documents, firsts), partial(_take, positions=pair.tolist())
+    features = features_of(store, model, _take(users, firsts), distinct)
+    vectors, facts = map(each, _topics(features))
+    ownership, colleagues = combine(state.combiner, features.values)[pair], each(features.colleagues)
     setting = score_context(context, accesses, documents, facts) if context else _no_context(len(accesses))
     distance = 4 * np.log(setting.score + 1e-3, dtype=float)  # spread about as log-odds are
 
@@ -78,19 +84,24 @@ def _by_model(
     # The weighted harmonic mean of two tail probabilities is itself about a tail probability.
     whole = np.log10((1 - CONTEXT_SHARE) * 10**by_ownership + CONTEXT_SHARE * 10**by_context).clip(0)
 
-    opened = features.days("document_own")
-    is_new = np.where([bool(a.folder) for a in accesses], features.is_new("folder"), features.is_new("document"))
-    columns = points(by_ownership), points(by_context), distance, *map(features.column, ("affinity", "known_terms"))
+    opened, has_folder = features.days("document_own")[pair], [bool(access.folder) for access in accesses]
+    is_new = np.where(has_folder, features.is_new("folder")[pair], features.is_new("document")[pair])
+    kept = (features.column(name)[pair] for name in ("affinity", "known_terms"))
+    columns = points(by_ownership), points(by_context), distance, *kept
     signals = map(
         Signals, *(column.tolist() for column in columns), has_text, opened.tolist(), is_new.tolist(), strict=True
     )
-    likes = likenesses(watched, documents, features.terms)
-    reasons = _reasons((by_ownership >= _NOTABLE) & (opened < FAMILIAR_DAYS), by_context, features.colleagues)
+    likes = each(likenesses(watched, distinct, features.terms))
+    reasons = _reasons((by_ownership >= _NOTABLE) & (opened < FAMILIAR_DAYS), by_context, colleagues)
     distances = _rounded(setting.score) if context else [None] * len(accesses)
-    statuses = ("scored" if profile.days >= LEARNING_DAYS else "learning" for profile in features.profiles)
+    statuses = each(["scored" if profile.days >= LEARNING_DAYS else "learning" for profile in features.profiles])
     numbers = points(whole).tolist(), distances, _rounded(ownership), vectors, *zip(*facts, strict=True)
     codes = map(add, reasons, setting.reasons, strict=True)
-    return list(map(Score, statuses, *numbers, codes, features.colleagues, likes, signals, strict=True))
+    return list(map(Score, statuses, *numbers, codes, colleagues, likes, signals, strict=True))
+
+
+def _take(values: Sequence[Any], positions: Sequence[int]) -> list[Any]:
+    return [values[n] for n in positions]
 
 
 def _topics(features: Features) -> tuple[list[tuple[float, ...]], list[PortraitFacts]]:

@@ -1,7 +1,7 @@
 """The data types of analysed text: one document's terms, and many documents as sparse rows."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +40,16 @@ class Rows(NamedTuple):
 
 def distinct_objects[T](items: Sequence[T]) -> tuple[list[T], Offsets]:
     """Returns each object once, and every item's position among them, so that work on one need not be repeated."""
-    positions: dict[int, int] = {}
-    which = [positions.setdefault(key, len(positions)) for key in map(id, items)]
-    return list(dict(zip(which, items, strict=True)).values()), np.array(which, np.int64)
+    firsts, which = distinct_keys(map(id, items))
+    return [items[n] for n in firsts], which
+
+
+def distinct_keys(keys: Iterable[Hashable]) -> tuple[list[int], Offsets]:
+    """Returns where each key first occurs, and every key's position among those."""
+    firsts: dict[Hashable, int] = {}
+    found = np.fromiter(map(firsts.setdefault, keys, count()), np.int64)
+    positions = np.cumsum(found == np.arange(len(found))) - 1
+    return list(firsts.values()), positions[found]
 
 
 def grouped[T](items: Sequence[T]) -> Iterator[tuple[T, Offsets]]:
