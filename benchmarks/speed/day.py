@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from more_itertools import chunked, take
 
 from benchmarks.speed.result import Result
 from benchmarks.stacks import new_stack, seconds_of, wait_for_merges
+from docportrait.cluster import client
 from docportrait.sandbox.company import Company
 from tests.support.deployments import ACCESSES, Stack, last_friday
 
@@ -16,6 +18,7 @@ Json = dict[str, Any]
 RECORDS = 200_000
 FIRST_RUN = "the first run on this cluster"
 _PEOPLE, _HISTORY_DAYS = 500, 9
+_PAGE = 5000
 
 
 def measure(data: Path) -> Iterator[Result]:
@@ -47,9 +50,10 @@ def timed(history: list[Json], day: list[Json], documents: list[Json], fetch: bo
         return seconds, peer
 
 
+@patch.object(client, "BULK_ACTIONS", _PAGE)  # one request for each page, as when the targets were set
 def _bare_loop(stack: Stack, fetch: bool) -> float:
     start, cluster, index = time.perf_counter(), stack.cluster, f"{stack.name}.bare"
-    for hits in cluster.scan(index, {}, size=5000):
+    for hits in cluster.scan(index, {}, size=_PAGE):
         for some in chunked(hits, 1000) if fetch else ():
             cluster.get_many(f"{stack.name}.documents", [hit["_source"]["file"]["hash"]["sha256"] for hit in some])
         cluster.write([({"update": {"_index": index, "_id": h["_id"]}}, {"doc": {"seen": {"score": 1}}}) for h in hits])

@@ -16,9 +16,8 @@ def test_the_topics_are_real_words_of_the_users_documents(company_stack, company
     hashes = {record["file"]["hash"]["sha256"] for record in opened}
     texts = {document["id"]: document["content"] for document in company.documents()}
     words, shares = {word for topic in topics for word in topic["words"]}, [topic["share"] for topic in topics]
-    # A stem has one spelling for everybody, which may come from a colleague's document or from a path.
-    paths = {record["file"]["path"] for record in company.records()}
-    assert len(words) > 20 and words <= set(re.findall(r"\w+", " ".join([*texts.values(), *paths]).lower()))
+    assert len(words) > 20 and words <= set(re.findall(r"\w+", " ".join(texts.values()).lower()))
+    # A stem has one spelling for everybody, which may come from a colleague's document.
     analyser = load_analyser(company_stack.deployment.config.detection.languages, None)
     assert analyser.words(" ".join(words)).keys() <= {
         term for key in hashes for term in analyser.words(texts.get(key, ""))

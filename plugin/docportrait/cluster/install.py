@@ -57,8 +57,6 @@ def create_index(cluster: Cluster, index: str, body: Json) -> None:
             cluster.request("PUT", index, body | {"settings": settings})
             return
         except RefusedError as error:
-            if error.type == "resource_already_exists_exception":  # the request was sent again after a timeout
-                return
             if error.status != 400 or settings is bare:
                 raise
 
@@ -73,25 +71,17 @@ def delete_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
     marks = cluster.marks(list(own_indices(name)))
     ours = sorted(index for index, mark in marks.items() if mark and mark["name"] == name)
     done, audit = {index: f"delete index {index}" for index in ours}, f"{name}-{AUDIT}"
+    # Not with `ignore_unavailable`, under which Elasticsearch would skip what the account may not delete.
     if not dry_run and (others := [index for index in ours if index != audit]):
-        _delete(cluster, others)
+        cluster.request("DELETE", ",".join(others))
     if not dry_run and audit in ours:
         try:
-            _delete(cluster, [audit])
+            cluster.request("DELETE", audit)
         except RefusedError as error:
             if error.status != 403:
                 raise
             done[audit] = f"keep index {audit}: only an administrator may delete the audit trail"
     return list(done.values())
-
-
-def _delete(cluster: Cluster, indices: list[str]) -> None:
-    """Not with `ignore_unavailable`, under which Elasticsearch would skip what the account may not delete."""
-    try:
-        cluster.request("DELETE", ",".join(indices))
-    except RefusedError as error:
-        if error.status != 404 or cluster.marks(indices):  # they are gone if the request was sent again
-            raise
 
 
 def add_fields(cluster: Cluster, pattern: str, dry_run: bool = False) -> list[str]:

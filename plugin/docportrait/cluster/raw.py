@@ -76,6 +76,12 @@ def in_place(hit: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
+def drop_source(hit: dict[str, Any]) -> None:
+    """Frees a hit's record. `in_place` still gives its result."""
+    in_place(hit)
+    hit.pop("_source", None)
+
+
 def parse_exactly(body: bytes | msgspec.Raw) -> Any:
     """None if that would round a decimal, or if the JSON is more than msgspec takes."""
     try:

@@ -44,9 +44,7 @@ def _apply(cluster: Cluster, changes: Iterator[Change], dry_run: bool) -> list[s
                     cluster.request("DELETE" if change.body is None else "PUT", change.path, change.body)
                 done.append(change.what)
             except RefusedError as error:
-                if error.status == 404 and change.body is None:  # the request was sent again after a timeout
-                    done.append(change.what)
-                elif error.status != _NOT_ON_SERVERLESS:
+                if error.status != _NOT_ON_SERVERLESS:
                     done.append(f"could not {change.what}: {error.reason}")
     except RefusedError as error:
         if error.status != _NOT_ON_SERVERLESS:

@@ -93,20 +93,26 @@ class Transport:
     def call(
         self, method: str, path: str, body: bytes | None, params: dict[str, Any], repeatable: bool = True
     ) -> bytes:
-        """The unparsed body of a successful reply. A request that is not repeatable is resent only after a 429."""
+        """The unparsed body of a successful reply. A request that is not repeatable is resent only after a 429.
+
+        It is empty if an earlier try, whose answer was lost, turns out to have created or deleted the thing.
+        """
         query = urlencode({key: _spell(value) for key, value in params.items() if value is not None})
         target = f"/{path.lstrip('/')}{'?' * bool(query)}{query}"
         kind = "application/x-ndjson" if path.endswith(("_bulk", "_msearch")) else "application/json"
-        send = self._send
+        send, maybe_done = self._send, False
         for _ in attempts(self.settings.retry_seconds):
             try:
                 reply = send(method, target, kind, body)
             except engines.NO_ANSWER as error:
-                failure, again = self._unreachable(error), repeatable
+                failure, again, maybe_done = self._unreachable(error), repeatable, True
             else:
                 if reply.status < 300:
                     return reply.body
                 failure, again = self._failure(reply), reply.status in (BUSY if repeatable else (429,))
+                if maybe_done and _is_done(method, failure):
+                    return b""
+                maybe_done |= reply.status >= 500
             if not again:
                 break
         raise failure
@@ -137,6 +143,13 @@ class Transport:
                 "Check its health and try again."
             )
         return RefusedError(status, kind, reason)
+
+
+def _is_done(method: str, failure: DocportraitError) -> bool:
+    """Whether this is how the cluster refuses to create or delete something a second time."""
+    if not isinstance(failure, RefusedError):
+        return False
+    return failure.status == 404 if method == "DELETE" else failure.type == "resource_already_exists_exception"
 
 
 def _spell(value: Any) -> str:

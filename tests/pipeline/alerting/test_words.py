@@ -102,8 +102,6 @@ def test_alerts_show_real_words_that_three_documents_share(scored_company):
     usual = {word for own in shown for label in own["usual"] for word in label.split(", ")}
     unusual = {word for own in shown for word in own["unusual"]}
     assert usual and unusual
-    records = scored_company.cluster.scan(scored_company.config.sources[0].index, {"_source": ["file.path"]})
-    paths = {hit["_source"].get("file", {}).get("path", "") for hits in records for hit in hits}
-    everything = " ".join([*texts, *paths]).lower()  # a stem's spelling may come from a path
+    everything = " ".join(texts).lower()
     for word in usual | unusual:
         assert word in everything and spread[next(iter(analyser.words(word)))] >= 3

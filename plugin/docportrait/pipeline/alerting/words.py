@@ -92,7 +92,7 @@ def _holders(deployment: Deployment, wanted: Sequence[Wanted], words: Words) -> 
         keys = want.documents() if missing else []
         for key, document in zip(keys, deployment.model_store.documents(keys) if keys else [], strict=True):
             if document is not None:
-                held = missing.intersection(document.terms.ids.tolist() + document.name.ids.tolist())
+                held = missing.intersection(document.terms.ids.tolist())
                 for term in held:
                     if (key, term) not in words.lacking:
                         holders.setdefault(key, set()).add(term)

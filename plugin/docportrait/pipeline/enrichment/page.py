@@ -1,6 +1,6 @@
 """A page of one source's records, from being read to being stored. Every score takes this way."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +26,8 @@ from docportrait.pipeline.monitoring import tally
 from docportrait.pipeline.store import outbox
 from docportrait.pipeline.store.checkpoints import FINE, Done
 from docportrait.sources.source import Noise, Reading, Source, Unscorable
+
+_NOISE = "noise:"  # before its reason, in place of a status
 
 
 class Stored(NamedTuple):
@@ -68,7 +70,7 @@ class Page:
         accesses, is_forgotten = [], self._deployment.forgotten(self._state)
         for hit, parsed in zip(hits, records.read(self._source, hits), strict=True):
             if isinstance(parsed, Noise):
-                self._unchanged.append((hit, f"noise:{parsed.reason}"))
+                self._unchanged.append((hit, _NOISE + parsed.reason))
             elif isinstance(parsed, Unscorable):
                 self._results.append(Result(hit, parsed.status))
             elif is_forgotten(parsed.access.user, parsed.access.time):
@@ -125,9 +127,9 @@ class Page:
         matching, buckets = self._unchanged, []
         if self._rescore:
             matching = [each for each in matching if in_place(each[0]).get("deployment") not in self._state.tags]
-        timed = ((records.time_of(hit), what) for hit, what in matching)
+        timed = [(records.time_of(hit), what) for hit, what in matching]
         for start, members in map_reduce(timed, lambda each: each[0] // FINE * FINE).items():
             times, outcomes = zip(*members, strict=True)
-            noise = Counter(what.removeprefix("noise:") for what in outcomes if what.startswith("noise:"))
-            buckets.append(Done(start, FINE, len(times), sum(times), dict(noise), FAILED in outcomes))
+            noise = {what.removeprefix(_NOISE): outcomes.count(what) for what in {*outcomes} if what.startswith(_NOISE)}
+            buckets.append(Done(start, FINE, len(times), sum(times), noise, FAILED in outcomes))
         return buckets

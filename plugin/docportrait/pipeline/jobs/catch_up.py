@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from itertools import count
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from docportrait.cache.lease import is_held, lease
 from docportrait.cluster.client import RefusedError
-from docportrait.cluster.raw import in_place
+from docportrait.cluster.raw import drop_source
 from docportrait.detection.calendar import date_of
 from docportrait.detection.fit import Prepared
 from docportrait.detection.model import Model
@@ -120,14 +121,14 @@ class _Batch:
         self._queue: TrainingQueue | None = None
         self._reads: list[_Read] = []
         self._held: dict[int, list[outbox.Entry]] = defaultdict(list)
-        self._leases = ExitStack()
+        self._exits = ExitStack()
 
     def run(self) -> bool:
         """Replays the batch. Returns False if somebody changed a record meanwhile."""
         deployment, settings = self._deployment, self._deployment.config.detection
         if len(self._days) > 1:
             self._read()
-        with self._leases:
+        with self._exits:
             for day in self._days:
                 if self._state.needs_fit(day):
                     consume(replay(self, deployment.model_store, partial(on_workers, deployment), settings, [day]))
@@ -179,6 +180,10 @@ class _Batch:
             self._list_models()
             for source in self._plan.sources:
                 self._score_alone(source, day, span)
+            # The cluster has little else to do during the assessment, and the refresh after that is then short.
+            self._exits.enter_context(ThreadPoolExecutor(1)).submit(
+                refresh_results, self._deployment, self._plan.sources
+            )
 
     def assess(self, day: int, model: Model) -> None:
         stored = self._outbox
@@ -212,7 +217,7 @@ class _Batch:
                 for hits in pages:
                     read.pages.append(Page(deployment, source, hits, rescore=rescore))
                     for hit in hits:  # only the page is bounded in bytes, not the batch
-                        hit["_source"] = {"docportrait": in_place(hit)}
+                        drop_source(hit)
 
     def _store_pages(self) -> bool:
         whole = True
@@ -246,7 +251,7 @@ class _Batch:
         if any(
             day >= first_live or not self._state.needs_fit(day) for day in self._days
         ):  # live assessment handles these
-            self._leases.enter_context(lease(self._deployment.cache, "assess", wait=True))
+            self._exits.enter_context(lease(self._deployment.cache, "assess", wait=True))
         waiting = outbox.waiting(self._deployment, outbox.between(None, self._days[-1]))
         self._assessor.user_days.load_headers(self._days)
         return waiting
