@@ -26,7 +26,7 @@ def judged(accesses, value="benign"):
 
 def decided(office, before, decisions, after=(), verdict=None):
     """One user's day, with the accesses that came before the decision and after it."""
-    later = [replace(one, stratum=decisions.stratum_of(one)) for one in after]
+    later = decisions.stratified(after)
     evidence, given = merge_strata([*merge(before), *later]), (office.store, office.settings, office.model)
     summaries = unpack(list[UserDay], pack(summarise(*given, [evidence], {}, {"u1": decisions})))
     (risk,) = assess(*given, summaries)

@@ -3,7 +3,9 @@
 import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -19,6 +21,7 @@ __all__ = ["Action", "Cluster", "Failure", "Json", "RefusedError", "connect", "e
 Json = dict[str, Any]
 Action = tuple[Json, Json | None]  # ({"index": {"_index": ..., "_id": ...}}, document); a delete has no document
 Parse = Callable[[bytes], Any]
+_Request = tuple[dict[int, bytes], set[str]]  # some actions' lines by position, and their indices
 
 BULK_BYTES = 5 << 20  # the smallest managed clusters take 10 MB in a request
 BULK_ACTIONS = 1000  # with 7,000, an update costs the cluster 15% more, and other writes wait longer behind it
@@ -161,29 +164,41 @@ class Cluster:
                 raise RefusedError(status, kind, reason)
         raise self._partial(index)
 
-    def bulk(self, actions: Iterable[Action], refresh: bool | str = False) -> dict[int, Failure]:
-        """Returns what was refused, by position. An action may be sent twice, so give each an id."""
+    def bulk(self, actions: Iterable[Action], refresh: bool | str = False, ordered: bool = True) -> dict[int, Failure]:
+        """Returns what was refused, by position. An action may be sent twice, so give each an id.
+
+        Unless they are `ordered`, two requests are under way at a time, so the cluster does not wait for this process.
+        """
+        requests = _requests(actions, sys.maxsize if refresh else BULK_ACTIONS)  # each would refresh
+        send = partial(self._send_bulk, refresh)
+        with ThreadPoolExecutor(2) as threads:
+            answers = map(send, requests) if ordered else threads.map(send, requests, buffersize=2)
+            return {position: failure for answer in answers for position, failure in answer.items()}
+
+    def _send_bulk(self, refresh: bool | str, request: _Request) -> dict[int, Failure]:
         failures: dict[int, Failure] = {}
         params = {"refresh": refresh or None, "filter_path": "errors,items.*.status,items.*.error"}
-        for lines, indices in _requests(actions, sys.maxsize if refresh else BULK_ACTIONS):  # each would refresh
-            self.require_installed(indices)
-            for _ in attempts(self.settings.retry_seconds):
-                reply = self.transport.call("POST", "_bulk", b"".join(lines.values()), params)
-                succeeded = reply.startswith(b'{"errors":false')  # then thousands of items need no parsing
-                failed = {} if succeeded else dict(_failures(lines, engines.parse(reply)["items"]))
-                failures |= {position: failure for position, failure in failed.items() if failure.status not in BUSY}
-                if not (lines := {position: lines[position] for position in failed if position not in failures}):
-                    break
-            else:
-                reason = failed[next(iter(lines))].reason
-                raise UnavailableError(f"The cluster at {self.settings.url} keeps turning writes away: {reason}")
-        return failures
+        lines, indices = request
+        self.require_installed(indices)
+        for _ in attempts(self.settings.retry_seconds):
+            reply = self.transport.call("POST", "_bulk", b"".join(lines.values()), params)
+            succeeded = reply.startswith(b'{"errors":false')  # then thousands of items need no parsing
+            failed = {} if succeeded else dict(_failures(lines, engines.parse(reply)["items"]))
+            failures |= {position: failure for position, failure in failed.items() if failure.status not in BUSY}
+            if not (lines := {position: lines[position] for position in failed if position not in failures}):
+                return failures
+        reason = failed[next(iter(lines))].reason
+        raise UnavailableError(f"The cluster at {self.settings.url} keeps turning writes away: {reason}")
 
     def write(
-        self, actions: Iterable[Action], ignore: Collection[int] = (404, 409), refresh: bool | str = False
+        self,
+        actions: Iterable[Action],
+        ignore: Collection[int] = (404, 409),
+        refresh: bool | str = False,
+        ordered: bool = True,
     ) -> list[int]:
         """A bulk in which any failure but those ignored is an error. Returns the positions of the ignored ones."""
-        failures = self.bulk(actions, refresh)
+        failures = self.bulk(actions, refresh, ordered)
         for failure in failures.values():
             if failure.status >= 500:
                 raise UnavailableError(f"A write failed at {self.settings.url}: {failure.reason}")
@@ -255,8 +270,8 @@ def _whole(page: Json) -> bool:
     return not (page["timed_out"] or page["_shards"]["failed"])
 
 
-def _requests(actions: Iterable[Action], most: int) -> Iterator[tuple[dict[int, bytes], set[str]]]:
-    """The actions' lines by position, and their indices, `most` or BULK_BYTES at a time. A larger one goes alone."""
+def _requests(actions: Iterable[Action], most: int) -> Iterator[_Request]:
+    """Up to `most` actions or BULK_BYTES in each. A larger action goes alone."""
     lines, indices, size = dict[int, bytes](), set[str](), 0
     for position, (header, body) in enumerate(actions):
         line = orjson.dumps(header, option=_LINE)

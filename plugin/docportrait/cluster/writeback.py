@@ -46,8 +46,9 @@ def _update(cluster: Cluster, hits: Sequence[Json], bodies: Iterable[Json], refr
     try:
         held_back = _inspect(cluster, hits)
         sent = [position for position in range(len(hits)) if position not in held_back]
-        actions = (({"update": _version(hit)}, body) for hit, body in zip(hits, bodies, strict=True))
-        failures = cluster.bulk((action for at, action in enumerate(actions) if at not in held_back), refresh)
+        pairs = enumerate(zip(hits, bodies, strict=True))
+        actions = (({"update": _version(hit)}, body) for at, (hit, body) in pairs if at not in held_back)
+        failures = cluster.bulk(actions, refresh, ordered=False)
     except RefusedError as error:
         if error.status == 401:
             raise

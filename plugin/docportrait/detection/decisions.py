@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from docportrait.detection.access import Access
 from docportrait.detection.evidence import CONTEXTS, context_of, fingerprint, hash_of, kind_of, sampling_bounds, strata
@@ -79,15 +80,18 @@ class Decisions(Struct, frozen=True, array_like=True):
     def is_judged(self, scored: Scored) -> bool:
         return self.coverage is not None and self.coverage.covers(scored)
 
-    def stratum_of(self, scored: Scored) -> int:
-        """Returns the access's sampling stratum.
+    def stratified(self, accesses: Sequence[Scored]) -> Sequence[Scored]:
+        """Gives each access its sampling stratum.
 
         Each decision has its own, so thousands of accesses cannot crowd out a dozen.
         """
         if not (self.suppressed or self.coverage):
-            return 0
+            return accesses
         verdict = self.coverage and self.coverage.verdict
-        return fingerprint(f"{self.suppression_of(scored)} {verdict} {self.is_judged(scored)}")
+        return [
+            replace(one, stratum=fingerprint(f"{self.suppression_of(one)} {verdict} {self.is_judged(one)}"))
+            for one in accesses
+        ]
 
 
 def coverage(verdict: str, value: str, evidence: Sequence[Scored], seen: Sequence[Scored]) -> Coverage:

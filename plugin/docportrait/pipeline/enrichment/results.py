@@ -99,7 +99,7 @@ def write(
     index = deployment.index("scores")
     left = ((result, why) for result, why in zip(results, outcomes, strict=True) if why not in (WRITTEN, GONE, CHANGED))
     actions = (_to_sidecar(index, source, result, fields(result, {}), why) for result, why in left)
-    deployment.cluster.write(actions, refresh=refresh)
+    deployment.cluster.write(actions, refresh=refresh, ordered=False)
     return outcomes
 
 

@@ -3,10 +3,10 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 from msgspec import Struct
-from msgspec.structs import replace
 
 from docportrait.codec import pack, unpack
 from docportrait.detection.days import Keyed, UserDay
@@ -66,12 +66,13 @@ def summarised(
 ) -> Iterator[Summaries]:
     """Merges and summarises a few users at a time. A record's new score replaces its old one."""
     new: dict[str, list[Scored]] = defaultdict(list)
-    records, state = set(), deployment.state.get()
-    for one in scored:
-        if not state.is_forgotten(one.access.user, one.access.time):  # it was already in the outbox when `forget` began
-            records.add(one.access.record)
-            stratum = stored.on_accesses(day, one.access.user).stratum_of(one)
-            (held := new[one.access.user]).append(replace(one, stratum=stratum) if stratum else one)
+    records, state = set[str](), deployment.state.get()
+    if state.forgotten:  # their accesses were already in the outbox when `forget` began
+        scored = (one for one in scored if not state.is_forgotten(one.access.user, one.access.time))
+    for some in chunked(scored, _MERGE_FROM):
+        records.update(map(attrgetter("access.record"), some))
+        for user, own in map_reduce(some, attrgetter("access.user")).items():
+            (held := new[user]).extend(stored.on_accesses(day, user).stratified(own))
             if len(held) >= _MERGE_FROM:
                 held[:] = merge_strata(held)
     for users in chunked(list(new), USERS_AT_ONCE):
