@@ -164,6 +164,30 @@ def test_bulk_is_split_by_bytes(client, relay, name, monkeypatch):
     assert max(len(request.body) for request in relay.requests) <= 300
 
 
+@pytest.mark.parametrize("ordered", [True, False])
+def test_bulk_is_split_by_count_and_reports_each_refusal_at_its_position(client, relay, name, monkeypatch, ordered):
+    monkeypatch.setattr(client_module, "BULK_ACTIONS", 4)
+    actions = numbered(name)
+    for n in (0, 11, COUNT - 1):
+        actions[n] = ({"update": {"_index": name, "_id": "absent"}}, {"doc": {}})
+    client.request("PUT", name)
+    relay.inject("busy_items", times=2)
+    assert sorted(client.bulk(iter(actions), ordered=ordered)) == [0, 11, COUNT - 1]
+    assert max(request.body.count(b"\n") for request in relay.requests) == 8
+    written = client.get_many(name, [str(n) for n in range(COUNT)])
+    assert [found["_version"] for found in written if found] == [1] * (COUNT - 3)
+
+
+def test_creating_or_deleting_twice_is_refused_unless_the_first_answer_was_lost(client, relay, name):
+    relay.stall = 0
+    for method, refusal in (("PUT", "already exists"), ("DELETE", "no such index")):
+        relay.inject("timeout", f"^{method} /{name}$")
+        client.request(method, name)
+        with pytest.raises(RefusedError, match=refusal):
+            client.request(method, name)
+    assert relay.injected["timeout"] == 2
+
+
 @pytest.mark.parametrize("fault", ["busy", "busy_items", "timeout"])
 def test_a_cluster_that_stays_busy_is_reported_as_unavailable(relay, index, fault):
     relay.inject(fault, "_bulk", times=math.inf)
