@@ -172,7 +172,7 @@ class Cluster:
         requests = _requests(actions, sys.maxsize if refresh else BULK_ACTIONS)  # each would refresh
         send = partial(self._send_bulk, refresh)
         with ThreadPoolExecutor(2) as threads:
-            answers = map(send, requests) if ordered else threads.map(send, requests, buffersize=2)
+            answers = map(send, requests) if ordered else threads.map(send, requests, buffersize=1)
             return {position: failure for answer in answers for position, failure in answer.items()}
 
     def _send_bulk(self, refresh: bool | str, request: _Request) -> dict[int, Failure]:

@@ -91,6 +91,8 @@ def test_all_of_a_colleagues_documents_are_unusual_on_the_first_day_without_text
 
 def test_a_score_does_not_depend_on_its_batch_or_its_record(firm):
     openings = work(PEOPLE, DAYS, each=2) + probes("stranger", 3, count=2) + probes("user1", 4, count=2, source="new")
+    # The same documents again, by their user at another hour and by a colleague.
+    openings += [(replace(a, **other), text) for a, text in openings[:6] for other in ({"hour": 3}, {"user": "user5"})]
     alone = [firm.score([(replace(access, record="elsewhere"), text)])[0] for access, text in openings]
     assert firm.score(openings) == alone
 

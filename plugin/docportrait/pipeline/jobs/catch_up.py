@@ -180,13 +180,13 @@ class _Batch:
             self._list_models()
             for source in self._plan.sources:
                 self._score_alone(source, day, span)
-            # The cluster has little else to do during the assessment, and the refresh after that is then short.
-            self._exits.enter_context(ThreadPoolExecutor(1)).submit(
-                refresh_results, self._deployment, self._plan.sources
-            )
 
     def assess(self, day: int, model: Model) -> None:
         stored = self._outbox
+        if self._plan.days[day].size > SMALL_DAY:
+            # The cluster has little else to do now, and this shortens the refresh at the end.
+            thread = self._exits.enter_context(ThreadPoolExecutor(1))
+            thread.submit(refresh_results, self._deployment, self._plan.sources)
         for each in sorted(each for each in {*stored, *self._held} if each <= day):
             anew = each == day and self._state.is_stale(day)
             self._assessor.assess(each, stored.pop(each, []), self._held.pop(each, []), anew=anew)

@@ -1,6 +1,7 @@
 """When each periodic task runs, and the guard that it runs under."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -39,6 +40,9 @@ class PeriodicTask:
     needed: Callable[[Config], object] = lambda _: True
     on_outage: Callable[[Deployment], None] | None = None  # runs if the cluster does not answer
 
+    def interval(self, config: Config) -> float:
+        return self.seconds or config.service.poll_seconds
+
 
 _SCORING = 30  # crashes: it takes several to narrow one down to its record
 PERIODIC = {
@@ -62,23 +66,32 @@ def timetable(config: Config) -> Iterator[tuple[str, dict[str, str], float, str]
     for name, task in PERIODIC.items():
         calls = [{"source": source.name} for source in config.sources] if task.per_source else [{}]
         for arguments in calls if task.needed(config) else ():
-            yield name, arguments, task.seconds or config.service.poll_seconds, task.queue
+            yield name, arguments, task.interval(config), task.queue
 
 
 def run_periodic(deployment: Deployment, name: str, **arguments: str) -> None:
-    """No task is retried: what it left undone is found again by the next. Health hears how each ended."""
+    """No task is retried: what it left undone is found again by the next."""
+    task, started = PERIODIC[name], time.monotonic()
+    found_work = _run_alone(deployment, name, arguments)
+    # If it has outlasted its interval, the next one was turned away, and work has been arriving meanwhile.
+    if found_work and task.queue == LIVE and time.monotonic() - started > task.interval(deployment.config):
+        deployment.broker.send_periodic(f"docportrait.{name}", arguments, LIVE)
+
+
+def _run_alone(deployment: Deployment, name: str, arguments: dict[str, str]) -> object:
+    """Returns what the task did, or None if it did not run to its end. Health hears how it ended."""
     task, work, cache = PERIODIC[name], " of ".join([name, *arguments.values()]), deployment.cache
     if arguments.get("source", "") not in ("", *deployment.sources):
-        return  # the scheduler has another config, which `status` reports
+        return None  # the scheduler has another config, which `status` reports
     counted = f"{deployment.digest}:{work}"  # a new config or release gets a new chance
     with lease(cache, f"task:{work}", rest=task.rest) as mine:
         if not mine:
-            return
+            return None
         if (crashed := crashes(cache, counted)) >= _CRASHES:
             aside = crashed >= task.most_crashes
             report_outcome(deployment, work, f"keeps crashing{' and is set aside' * aside}. See the workers' log.")
             if aside:
-                return
+                return None
         try:
             with attempt(cache, counted, task.pause):
                 require_current(deployment)
@@ -97,3 +110,5 @@ def run_periodic(deployment: Deployment, name: str, **arguments: str) -> None:
                 cache.put({f"busy:{work}": b""}, _QUIET)
             elif task.idle and not cache.has(f"busy:{work}"):
                 deployment.broker.postpone(f"docportrait.{name}", arguments, task.idle)
+            return found_work
+    return None
