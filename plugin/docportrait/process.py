@@ -14,7 +14,7 @@ def tune() -> None:
     """Limits BLAS threads and tunes memory management. Call it before numpy is imported."""
     # Parallelism comes from processes. BLAS threads would compete with them, and spin between small products.
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
-    gc.set_threshold(1_500_000)  # a scored page is about half as many objects, all without cycles
+    gc.set_threshold(1_500_000)  # well above the objects of a scored page, which have no cycles
     atexit.register(gc.freeze)  # or the interpreter would search all objects for cycles, several times, as it ends
     # glibc would give each large array back to the kernel, and the next would then cost a page fault for every 4 KB.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
