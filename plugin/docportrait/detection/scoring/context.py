@@ -30,6 +30,7 @@ from docportrait.detection.settings import DetectionSettings
 from docportrait.fm.machine import Floats
 from docportrait.fm.manifold import Manifold, distances, fit_manifold
 from docportrait.fm.rows import Columns, Hashes, fit_encoding, hashed, padded
+from docportrait.text.terms import distinct_keys
 
 SAMPLE_ROWS, LEAST_ROWS, ROWS_OF_A_USER_DAY = 2000, 20, 16
 HALF_LIFE_DAYS = 14  # of a row's chance to be in the sample
@@ -174,9 +175,8 @@ def _columns(
 
 def _extra_keywords(accesses: Sequence[Access]) -> Hashes:
     """The extra fields are one short text of field=value, so that the operator can add one to a running model."""
-    distinct: dict[tuple[tuple[str, str], ...], int] = {}
-    which = [distinct.setdefault(access.extra, len(distinct)) for access in accesses]
-    return padded([hashed(list(map("=".join, extra))) for extra in distinct], MOST_KEYWORDS)[which]
+    firsts, which = distinct_keys(access.extra for access in accesses)
+    return padded([hashed(list(map("=".join, accesses[n].extra))) for n in firsts], MOST_KEYWORDS)[which]
 
 
 def _still_holds(context: Context, sample: Sample, day: int) -> bool:
