@@ -132,7 +132,7 @@ def test_the_fit_does_not_depend_on_order_or_store_keys(contexts):
     assert codec.pack(learn(None, FIRST + 1, backwards, used)) == codec.pack(contexts[FIRST + 1])
 
 
-def test_a_day_given_again_resurprisal_what_was_learnt_from_it(contexts):
+def test_a_day_given_again_replaces_what_was_learnt_from_it(contexts):
     theft = [replace(access, host="stranger") for access in work("user0", TODAY)]
     learnt = learn(contexts[TODAY], TODAY + 1, {("user0", TODAY): theft})
     assert hashed(["stranger"]) in learnt.sample.categories
@@ -184,7 +184,7 @@ def routines_of(hosts_by_day, day):
 
 def host_surprisal(routines, host):
     seen = sightings([replace(next(work("user0", 0)), host=host)])
-    return surprisals(routines, seen.keys[seen.fields == seen.names.index("host")])[0]
+    return surprisals(routines, seen)[seen.positions == seen.fields.index(("files", "host"))][0]
 
 
 @settings(max_examples=40)
@@ -198,6 +198,26 @@ def test_surprisal_equals_its_formula(hosts_by_day):
         share = sum(host in hosts for hosts in week) / len(week)
         chance = (count + share + 0.25 * list(counts.values()).count(1) + 0.05) / (len(days) + 1)
         assert host_surprisal(routines, host) == pytest.approx(max(-np.log10(chance) - 1, 0), abs=0.002)
+
+
+def test_each_of_many_sources_has_the_routines_that_it_would_have_alone():
+    """Among 2,100 fields, some would share a 16-bit hash. The sources appear on different days."""
+    access, sources = next(work("user0", 0)), {f"source{n}": n % 10 for n in range(300)}
+
+    def surprisal(names):
+        routines = no_routines(0)
+        for day in range(10):
+            learners = [RoutineLearner(day + 1, 90) for _ in range(2)]
+            for n, learner in enumerate(learners):
+                used = [name for name in names[n::2] if sources[name] <= day]
+                learner.add("user0", day, [replace(access, source=name, day=day) for name in used])
+            routines = fit_routines(routines, day + 1, 90, [learner.changes() for learner in learners])
+        odd = [replace(access, source=name, host="x", network="x", application="x", action="x") for name in names]
+        return module._place(routines, odd)[0].tolist()
+
+    alone = {first: surprisal([f"source{first}"])[0] for first in range(10)}
+    assert len(set(alone.values())) == 10
+    assert surprisal(list(sources)) == [alone[first] for first in sources.values()]
 
 
 def test_a_hot_desk_is_no_surprise_and_takes_bounded_room():

@@ -151,12 +151,13 @@ def forget_context(context: Context, user: str) -> Context:
 def _place(routines: Routines, accesses: Sequence[Access]) -> tuple[Floats, list[tuple[str, ...]]]:
     """The summed surprisal of each access's fields: 0 when all is usual, about 2 for one new host."""
     seen = sightings(accesses)
-    surprisal = surprisals(routines, seen.keys)
+    surprisal = surprisals(routines, seen)
     reasons: list[tuple[str, ...]] = [()] * len(accesses)
     odd = np.flatnonzero(surprisal >= NOTABLE_SURPRISAL)
     odd = odd[np.argsort(-surprisal[odd], kind="stable")]
-    for row, field in dict.fromkeys(zip(seen.rows[odd].tolist(), seen.fields[odd].tolist(), strict=True)):
-        reasons[row] += (f"unusual_{seen.names[field]}",)
+    for row, position in dict.fromkeys(zip(seen.rows[odd].tolist(), seen.positions[odd].tolist(), strict=True)):
+        _, name = seen.fields[position]
+        reasons[row] += (f"unusual_{name}",)
     return np.bincount(seen.rows, surprisal, len(accesses)).astype(np.float32), reasons
 
 

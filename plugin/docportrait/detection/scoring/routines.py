@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from docportrait.detection.access import Access
 from docportrait.fm.rows import hashed
+from docportrait.text.terms import distinct_keys
 
 Keys = NDArray[np.uint64]
+Field = tuple[str, str]  # a source, and the name of one of its fields
 
 FIELDS = ("host", "network", "application", "action", "hour", "weekday")  # and each of Access.extra
 HOURS_TOGETHER = 3
@@ -25,14 +26,16 @@ NEVER = 0.05  # the pseudo-count, in days, of a value that nobody has used
 ONE_OFF = 0.25  # the pseudo-count added for each value that the user had on one day only
 FREE_SURPRISAL = 1.0  # subtracted from each surprisal: what happens on one day in ten is not unusual
 
-# A key is 30 bits of the user, 16 of the source and field, and 18 of the value. Value 0 stands for the whole field.
+# A key is 30 bits of the user's hash, 16 of the field's position in the `fields` beside it, and 18 of the value's hash.
+# Value 0 stands for the whole field. Fields are numbered, since two that shared a hash would change everybody's scores.
 _USER_SHIFT, _FIELD_SHIFT = np.uint64(34), np.uint64(18)
-_VALUE, _NOT_USER = np.uint64(2**18 - 1), np.uint64(2**34 - 1)
+_VALUE, _FIELD, _NOT_USER = np.uint64(2**18 - 1), np.uint64(2**34 - 2**18), np.uint64(2**34 - 1)
 _LAST_WEEK = np.uint64(127 << 57)
 
 
 class Routines(Struct, frozen=True):
     day: int
+    fields: list[Field]
     keys: Keys  # sorted
     days: Keys  # the top bit is the day before `day`
     # the probability of the value on one of the user's days; for a field, of any one new value
@@ -44,6 +47,7 @@ class Routines(Struct, frozen=True):
 class RoutineChanges(Struct, frozen=True):
     users: Keys
     trained: Keys  # by user: the days that were trained on
+    fields: list[Field]
     keys: Keys
     days: Keys
 
@@ -52,9 +56,9 @@ class Sightings(NamedTuple):
     """One entry for each field that an access has."""
 
     rows: NDArray[np.intp]
-    fields: NDArray[np.intp]  # positions in `names`
+    positions: NDArray[np.intp]  # in `fields`
     keys: Keys
-    names: list[str]
+    fields: list[Field]
 
 
 def sightings(accesses: Sequence[Access]) -> Sightings:
@@ -72,21 +76,23 @@ def sightings(accesses: Sequence[Access]) -> Sightings:
     names = [*FIELDS, *sorted({name for _, name, _ in extra})]
     position = {name: n for n, name in enumerate(names)}
     rows = np.concatenate([np.tile(np.arange(count), len(FIELDS)), np.array([e[0] for e in extra], np.intp)])
-    fields = np.concatenate([np.arange(len(FIELDS)).repeat(count), np.array([position[e[1]] for e in extra], np.intp)])
+    named = np.concatenate([np.arange(len(FIELDS)).repeat(count), np.array([position[e[1]] for e in extra], np.intp)])
     values = np.concatenate([*fixed, hashed([e[2] for e in extra])]).astype(np.uint64)
+    rows, named, values = (column[values != 0] for column in (rows, named, values))
     # Each source has its own routines, so that a new source, with its own names for things, surprises nobody.
-    field_bits = (hashed([a.source for a in accesses])[rows] ^ hashed(names)[fields]).astype(np.uint16)
-    keys = _user_bits([a.user for a in accesses])[rows] | field_bits.astype(np.uint64) << _FIELD_SHIFT
-    given = values != 0
-    return Sightings(rows[given], fields[given], (keys | values % _VALUE + np.uint64(1))[given], names)
+    firsts, source = distinct_keys(a.source for a in accesses)
+    used, positions = np.unique(source[rows] * len(names) + named, return_inverse=True)
+    fields = [(accesses[firsts[n // len(names)]].source, names[n % len(names)]) for n in used.tolist()]
+    keys = _user_bits([a.user for a in accesses])[rows] | positions.astype(np.uint64) << _FIELD_SHIFT
+    return Sightings(rows, positions, keys | values % _VALUE + np.uint64(1), fields)
 
 
-def surprisals(routines: Routines, keys: Keys) -> NDArray[np.float64]:
-    """Returns −log₁₀ of each key's chance, less FREE_SURPRISAL, and at least 0.
+def surprisals(routines: Routines, seen: Sightings) -> NDArray[np.float64]:
+    """Returns −log₁₀ of each entry's chance, less FREE_SURPRISAL, and at least 0.
 
     Without a history of the field it is 0.
     """
-    chances = np.ones(len(keys))
+    keys, chances = _renumbered(seen, routines.fields), np.ones(len(seen.keys))
     at, found = _find(routines.keys, keys)
     chances[found] = routines.chances[at[found]]
     new = np.flatnonzero(~found)
@@ -117,6 +123,7 @@ class RoutineLearner:
         seen = sightings(self._accesses)
         return RoutineChanges(
             *_united(_user_bits([user for user, _ in self._trained]), self._bits([day for _, day in self._trained])),
+            seen.fields,
             *_united(seen.keys, self._bits([access.day for access in self._accesses])[seen.rows]),
         )
 
@@ -126,34 +133,35 @@ class RoutineLearner:
 
 def fit_routines(old: Routines, day: int, window_days: int, changes: Sequence[RoutineChanges]) -> Routines:
     """Updates the routines. A user's day that is given again replaces what was learnt from it."""
-    users, trained, new_keys, new_days = map(np.concatenate, zip(*map(astuple, changes), strict=True))
-    users, trained = _united(users, trained)
+    users, trained = _united(np.concatenate([c.users for c in changes]), np.concatenate([c.trained for c in changes]))
     days = old.days >> np.uint64(min(day - old.day, DAYS)) & np.uint64(2**DAYS - 2 ** max(DAYS - window_days, 0))
     at, found = _find(users, old.keys & ~_NOT_USER)
     days[found] &= ~trained[at[found]]
-    return _routines(day, np.concatenate([old.keys, new_keys]), np.concatenate([days, new_days]))
+    fields = sorted(set(old.fields).union(*(each.fields for each in changes)))
+    keys = np.concatenate([_renumbered(old, fields), *(_renumbered(each, fields) for each in changes)])
+    return _routines(day, fields, keys, np.concatenate([days, *(each.days for each in changes)]))
 
 
 def no_routines(day: int) -> Routines:
-    return _routines(day, np.zeros(0, np.uint64), np.zeros(0, np.uint64))
+    return _routines(day, [], np.zeros(0, np.uint64), np.zeros(0, np.uint64))
 
 
 def without(routines: Routines, user: str) -> Routines:
     others = routines.keys & ~_NOT_USER != _user_bits([user])
-    return _routines(routines.day, routines.keys[others], routines.days[others])
+    return _routines(routines.day, routines.fields, routines.keys[others], routines.days[others])
 
 
-def _routines(day: int, keys: Keys, days: Keys) -> Routines:
+def _routines(day: int, fields: list[Field], keys: Keys, days: Keys) -> Routines:
     """chance = (days with the value + colleagues' share + ONE_OFF · one-off values + NEVER) / (days with the field + 1)
 
     The one-off values are a Good-Turing estimate of how often this user meets new ones, as at a hot desk.
     """
     live = (days != 0) & (keys & _VALUE != 0)
     keys, days = _united(keys[live], days[live])
-    fields = keys & ~_VALUE
-    latest_first = np.lexsort((~days, fields))
-    kept = latest_first[np.arange(len(keys)) - fields.searchsorted(fields) < MOST_VALUES]
-    keys, days = _united(np.concatenate([keys[kept], fields[kept]]), np.tile(days[kept], 2))
+    whole = keys & ~_VALUE
+    latest_first = np.lexsort((~days, whole))
+    kept = latest_first[np.arange(len(keys)) - whole.searchsorted(whole) < MOST_VALUES]
+    keys, days = _united(np.concatenate([keys[kept], whole[kept]]), np.tile(days[kept], 2))
 
     is_field = keys & _VALUE == 0
     field_of, counts = np.cumsum(is_field) - 1, np.bitwise_count(days)
@@ -164,7 +172,14 @@ def _routines(day: int, keys: Keys, days: Keys) -> Routines:
     common, shares = common[worth_storing], shares[worth_storing]
     new = ONE_OFF * np.bincount(field_of, (counts == 1) & ~is_field) + NEVER
     chances = (counts * ~is_field + _shares(common, shares, keys) + new[field_of]) / (counts[is_field] + 1)[field_of]
-    return Routines(day, keys, days, chances.astype(np.float16), common, shares)
+    return Routines(day, fields, keys, days, chances.astype(np.float16), common, shares)
+
+
+def _renumbered(keyed: Sightings | RoutineChanges | Routines, fields: list[Field]) -> Keys:
+    """Returns its keys with the positions in another list of fields. What is not in that list goes past its end."""
+    position = {field: n for n, field in enumerate(fields)}
+    bits = np.array([position.get(field, len(fields)) for field in keyed.fields], np.uint64) << _FIELD_SHIFT
+    return keyed.keys & ~_FIELD | bits[(keyed.keys & _FIELD) >> _FIELD_SHIFT]
 
 
 def _user_bits(users: Sequence[str]) -> Keys:
