@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import chain
+from typing import NamedTuple
 from urllib.parse import quote
 
 import pytest
@@ -219,9 +220,31 @@ def scored_company(company_stack):
     return company_stack.deployment
 
 
-def outcome(stack):
+class Outcome(NamedTuple):
     """All that a backfill decides, without what names the deployment or the time of writing."""
-    return stack.results(), *stack.days_and_alerts()
+
+    results: dict
+    days: dict
+    alerts: dict
+    tickets: list
+
+
+def outcome(stack):
+    return Outcome(stack.results(), *stack.days_and_alerts())
+
+
+def pytest_assertrepr_compare(op, left, right):
+    """A full diff of two outcomes has thousands of lines, which hide the few that differ."""
+    if op != "==" or not (isinstance(left, Outcome) and isinstance(right, Outcome)):
+        return None
+    lines = ["the outcomes are equal", f"tickets: {left.tickets} and {right.tickets}"]
+    for part, one, other in zip(Outcome._fields[:3], left, right, strict=False):
+        keys = [key for key in one | other if one.get(key, ...) != other.get(key, ...)]
+        lines += [
+            f"{part}: {len(keys)} differ",
+            *(f"{key}: {each.get(key)}" for key in keys[:1] for each in (one, other)),
+        ]
+    return lines
 
 
 def access(key, when, user="ada", name="plan.docx", **more):
