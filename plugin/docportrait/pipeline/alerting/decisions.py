@@ -29,17 +29,14 @@ class StoredDecisions:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment, self._index = deployment, deployment.index("evidence")
         self._coverage: dict[int, dict[str, Coverage | None]] = {}
-        self._known: dict[tuple[int, str], Decisions] = {}
 
     def on_accesses(self, day: int, user: str) -> Decisions:
         """Returns the decisions on a day's accesses, without the revisions of earlier days."""
-        if (known := self._known.get((day, user))) is None:
-            if day not in self._coverage:
-                hits = self._read(where(kind=_VERDICT, day=day)) if day in self._days[_VERDICT] else ()
-                self._coverage[day] = {_user(hit): unpack(Coverage | None, data_of(hit)) for hit in hits}  # type: ignore[arg-type]
-            folders = tuple(one.as_folder() for one in self._suppressions if one.applies(user, day))
-            known = self._known[day, user] = Decisions(folders, self._coverage[day].get(user))
-        return known
+        if day not in self._coverage:
+            hits = self._read(where(kind=_VERDICT, day=day)) if day in self._days[_VERDICT] else ()
+            self._coverage[day] = {_user(hit): unpack(Coverage | None, data_of(hit)) for hit in hits}  # type: ignore[arg-type]
+        folders = tuple(one.as_folder() for one in self._suppressions if one.applies(user, day))
+        return Decisions(folders, self._coverage[day].get(user))
 
     def of(self, day: int, users: Sequence[str], model: Model) -> dict[str, Decisions]:
         revisions: dict[str, dict[int, Revision]] = defaultdict(dict)
