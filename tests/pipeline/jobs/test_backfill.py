@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from importlib.metadata import version
 from itertools import chain
 
@@ -15,6 +16,9 @@ from docportrait.cli.main import build
 from docportrait.codec import unpack
 from docportrait.evaluation.memory import Memory, MemoryModelStore
 from docportrait.pipeline.enrichment.history import read_history
+from docportrait.pipeline.enrichment.page import Page
+from docportrait.pipeline.enrichment.records import pages
+from docportrait.pipeline.enrichment.results import sidecar_id
 from docportrait.pipeline.store.actions import now
 from docportrait.topics.portrait import Portrait
 from tests.support.deployments import ACCESSES, access, days_ago, outcome
@@ -152,6 +156,23 @@ def test_results_go_in_place_where_that_is_safe_and_to_the_sidecar_index_where_n
     stack.add([access("late", when)], f"{name}.theirs")  # at the very time of one that is done
     stack.command("backfill")
     assert len(stack.own("scores")) == 4
+
+
+def test_a_sidecar_result_that_is_not_yet_searchable_is_replaced_only_by_a_rescore(new_stack):
+    stack = new_stack(source="read_only = true").prepare([access("one", datetime.now(UTC))])
+    deployment, source = stack.deployment, stack.deployment.sources[stack.index]
+    stack.cluster.request("PUT", f"{stack.name}-scores/_settings", {"refresh_interval": -1})
+
+    def store(*, rescore):
+        (hits,) = pages(deployment, source, {"match_all": {}})
+        page = Page(deployment, source, hits, rescore=rescore)
+        page.score(partial(deployment.models.for_scoring, ""))
+        whole = page.store(refresh=False).whole
+        return whole, stack.cluster.get_many(f"{stack.name}-scores", [sidecar_id(source.name, hits[0])])[0]["_version"]
+
+    assert [store(rescore=False), store(rescore=False)] == [(True, 1), (False, 1)]
+    stack.cluster.refresh(f"{stack.name}-scores")
+    assert [store(rescore=False), store(rescore=True)] == [(True, 1), (True, 2)]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment.access_fields import access_fields, detail_fields
 from docportrait.pipeline.enrichment.records import place_of
 from docportrait.pipeline.enrichment.writers import require_sole_writer
-from docportrait.pipeline.store.actions import now, put, where
+from docportrait.pipeline.store.actions import now, put, scan_hits, where
 from docportrait.pipeline.store.state import State
 from docportrait.sources.source import Source
 
@@ -66,9 +66,12 @@ def existing(deployment: Deployment, source: Source, hits: Sequence[Json]) -> li
     if not hits or not (source.read_only or deployment.cluster.search(index, any_sidecar)["hits"]["total"]["value"]):
         return list(map(in_place, hits))
     ids = [sidecar_id(source.name, hit) for hit in hits]
-    # A search is faster, but it would miss the results that are not yet refreshed, and they would be overwritten.
-    sidecar = deployment.cluster.get_many(index, ids, ["docportrait.deployment", "docportrait.status"])
-    return [in_place(beside or hit) for hit, beside in zip(hits, sidecar, strict=True)]
+    body = {"query": {"ids": {"values": ids}}, "_source": ["docportrait.deployment", "docportrait.status"]}
+    sidecar = {found["_id"]: found for found in scan_hits(deployment.cluster, index, body, size=len(ids))}
+    for hit, key in zip(hits, ids, strict=True):
+        # A search misses a result that is not yet refreshed, so `write` is told not to overwrite one.
+        hit["_sidecar"] = key, "index" if key in sidecar else "create"
+    return [in_place(sidecar.get(key, hit)) for hit, key in zip(hits, ids, strict=True)]
 
 
 def write(
@@ -97,9 +100,10 @@ def write(
         for n, outcome in zip(direct, update_in_place(deployment.cluster, hits, new, refresh), strict=True):
             outcomes[n] = outcome
     index = deployment.index("scores")
-    left = ((result, why) for result, why in zip(results, outcomes, strict=True) if why not in (WRITTEN, GONE, CHANGED))
-    actions = (_to_sidecar(index, source, result, fields(result, {}), why) for result, why in left)
-    deployment.cluster.write(actions, refresh=refresh, ordered=False)
+    left = [n for n, why in enumerate(outcomes) if why not in (WRITTEN, GONE, CHANGED)]
+    actions = (_to_sidecar(index, source, results[n], fields(results[n], {}), outcomes[n]) for n in left)
+    for position in deployment.cluster.write(actions, ignore=(409,), refresh=refresh, ordered=False):
+        outcomes[left[position]] = CHANGED
     return outcomes
 
 
@@ -115,7 +119,8 @@ def _to_sidecar(index: str, source: Source, result: Result, own: Json, why: str)
     if access:
         own |= detail_fields(access)
         document["user"], document["file"] = {"name": access.user}, {"name": access.name, "path": access.path or None}
-    return put(index, sidecar_id(source.name, hit), document)
+    key, how = hit.get("_sidecar") or (sidecar_id(source.name, hit), "index")
+    return put(index, key, document, how=how)
 
 
 def _blockers_of(deployment: Deployment, source: Source, indices: set[str]) -> dict[str, str | None]:
