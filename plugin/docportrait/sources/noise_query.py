@@ -9,7 +9,7 @@ A whole preset takes the cluster a third of a second to compile. So the queries 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from more_itertools import flatten, unique_everseen
 
@@ -36,6 +36,18 @@ _SINGLE_VALUED = (
 )
 
 
+class NoiseQuery(NamedTuple):
+    """Of several users, programs or paths `read` takes the first, and an index keeps no order."""
+
+    query: dict[str, Any]
+    single_valued: list[str]  # it may find an access that has an array in one of these fields
+
+    def exact(self) -> dict[str, Any]:
+        """Leaves out the records with such an array. The script for that doubles the query's cost."""
+        script = {"script": {"script": {"source": _SINGLE_VALUED, "params": {"fields": self.single_valued}}}}
+        return {"bool": {"filter": [self.query, script]}} if self.single_valued else self.query
+
+
 class NoiseQueries:
     def __init__(self, source: Source, keywords: Mapping[str, str], sample: Sequence[dict[str, Any]]) -> None:
         """`keywords` has each field that the records may have, with the keyword field that indexes it, or ""."""
@@ -55,9 +67,9 @@ class NoiseQueries:
                     self._seen[field].update(values)
         self._least = _WORTH_A_QUERY * len(sample)
 
-    def by_reason(self) -> dict[str, dict[str, Any]]:
+    def by_reason(self) -> dict[str, NoiseQuery]:
         """In the order in which `read` tries them."""
-        found: dict[str, Query] = {}
+        found: dict[str, NoiseQuery] = {}
         if any(self._preset.parse.values()):  # the cluster does not have the parsed fields
             return {}
         for reason, conditions in {"other_action": {}, **self._preset.exclude}.items():
@@ -67,13 +79,8 @@ class NoiseQueries:
                     self._first_action({"ignore"})
                 ]
                 if isinstance(query := _all(tests), dict):
-                    found[reason] = _all([query, self._single_valued()])
-        return {reason: query for reason, query in found.items() if isinstance(query, dict)}
-
-    def _single_valued(self) -> Query:
-        """Of several users, programs or paths `read` takes the first, and an index keeps no order."""
-        fields = sorted(filter(None, map(self._keywords.get, self._first_only)))
-        return not fields or {"script": {"script": {"source": _SINGLE_VALUED, "params": {"fields": fields}}}}
+                    found[reason] = NoiseQuery(query, sorted(filter(None, map(self._keywords.get, self._first_only))))
+        return found
 
     def _surely(self, field: str, patterns: Sequence[str]) -> Query:
         if field == "access.action":

@@ -78,7 +78,7 @@ def test_the_query_finds_much_of_the_noise_and_no_access(cluster, name, preset, 
     )
     queries = NoiseQueries(reader, keyword_fields(cluster, name, reader.fields), made[:500]).by_reason()
     assert len(queries) >= 3
-    query = {"bool": {"should": list(queries.values())}}
+    query = {"bool": {"should": [each.exact() for each in queries.values()]}}
     found = [hit["_source"] for page in cluster.scan(name, {"query": query}) for hit in page]
     assert [record for record in found if not isinstance(reader.read(record, "", NOW), Noise)] == []
     assert len(found) > 0.3 * sum(isinstance(reader.read(record, "", NOW), Noise) for record in made)
@@ -156,6 +156,19 @@ def test_noise_is_read_once_at_most_and_counted_once_even_when_redis_is_lost(new
     live.score_late(stack.deployment, stack.index)
     assert "late" in read and len(read) < 30
     assert stack.backfill() == 0
+
+
+@pytest.mark.parametrize("rescore", [False, True])
+def test_an_access_whose_second_user_would_be_noise_is_scored(new_stack, read, rescore):
+    when = f"{days_ago(1)}T12:00:00Z"
+    machines = [access(f"machine{n}", when, "FS01$") for n in range(50)]
+    stack = new_stack().prepare([access("person", when, ["ada", "FS01$"]), *machines])
+    stack.backfill()
+    if rescore:
+        read.clear()
+        stack.backfill(rescore=True)
+    assert (list(read), stack.results()["person"]["user"]) == (["person"], "ada")
+    assert health(stack.deployment).sources[0].processed == {"learning": 1, "noise:machine_account": 50}
 
 
 def test_a_cluster_that_refuses_the_query_has_its_noise_read(new_stack, cluster):

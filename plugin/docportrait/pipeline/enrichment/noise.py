@@ -4,7 +4,7 @@ No result and no checkpoint depends on which noise that is, so each process work
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cachetools import TTLCache
@@ -15,7 +15,7 @@ from docportrait.cluster.sources import keyword_fields
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment.records import SEARCH, Span, fields_but_text, in_spans
 from docportrait.pipeline.store.actions import where
-from docportrait.sources.noise_query import NoiseQueries
+from docportrait.sources.noise_query import NoiseQueries, NoiseQuery
 from docportrait.sources.source import Noise, Source
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,21 @@ _WORTH_FILTERING = 0.2  # of the sample
 
 
 class NoiseFilter(NamedTuple):
-    reasons: dict[str, Json]  # a query for each
+    reasons: dict[str, NoiseQuery]
     share: float  # of the records, that they find
+
+    def queries(self, *, exact: bool) -> dict[str, Json]:
+        """By reason. Those that are not `exact` are faster, and right unless `has_arrays`."""
+        return {reason: each.exact() if exact else each.query for reason, each in self.reasons.items()}
+
+    def has_arrays(self, search: Callable[[Json], Json]) -> bool:
+        """Whether a record that `search` covers has several values where the queries expect one."""
+        aggs = {
+            str(n): {"filter": {"exists": {"field": field}}, "aggs": {"values": {"value_count": {"field": field}}}}
+            for n, field in enumerate(sorted({field for each in self.reasons.values() for field in each.single_valued}))
+        }
+        counted = search({"aggs": aggs, "track_total_hits": False}).get("aggregations", {}) if aggs else {}
+        return any(each["values"]["value"] > each["doc_count"] for each in counted.values())
 
 
 NO_FILTER = NoiseFilter({}, 0)
@@ -54,6 +67,12 @@ def _from_sample(deployment: Deployment, source: Source, spans: Sequence[Span]) 
         return NO_FILTER
     if not (reasons := NoiseQueries(source, keyword_fields(cluster, source.index, fields), sample).by_reason()):
         return NO_FILTER
-    query = where({"ids": {"values": [hit["_id"] for hit in hits]}}, {"bool": {"should": list(reasons.values())}})
-    found = cluster.search(source.index, {"size": 0, "query": query}, **SEARCH)["hits"]["total"]["value"] / len(hits)
+    noise, sampled = NoiseFilter(reasons, 0), {"ids": {"values": [hit["_id"] for hit in hits]}}
+
+    def search(body: Json) -> Json:
+        return cluster.search(source.index, {"size": 0, "query": sampled, **body}, **SEARCH)
+
+    noise.has_arrays(search)  # so that a cluster that refuses this does it here
+    query = where(sampled, {"bool": {"should": list(noise.queries(exact=True).values())}})
+    found = search({"query": query})["hits"]["total"]["value"] / len(hits)
     return NoiseFilter(reasons, min(found, 1)) if found > _WORTH_FILTERING else NO_FILTER

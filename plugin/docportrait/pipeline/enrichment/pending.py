@@ -4,7 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from more_itertools import chunked, map_reduce
 from msgspec import Struct
@@ -15,7 +15,7 @@ from docportrait.cluster.pages import PAGE
 from docportrait.cluster.sources import require_date_field
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment.floods import lane_query
-from docportrait.pipeline.enrichment.noise import noise_filter
+from docportrait.pipeline.enrichment.noise import NO_FILTER, NoiseFilter, noise_filter
 from docportrait.pipeline.enrichment.records import SEARCH, Span, has_time_in, in_spans, pages
 from docportrait.pipeline.store.actions import now
 from docportrait.pipeline.store.checkpoints import COARSE, FINE, NO_DAY, Checkpoint, Checkpoints, Done, regrouped, total
@@ -73,10 +73,9 @@ class Pending:
                 bucket = _bucket(span, fingerprint, total([each for each in checkpoints[day] if _overlap(each, span)]))
                 found |= {} if bucket.checkpointed else {day: bucket}
         spans = [bucket.span for bucket in found.values()]
-        if count_noise and found and (noise := noise_filter(deployment, self.source, spans).reasons.values()):
-            left = {
-                deployment.day_of(start): count for start, (count, _) in self._histogram(spans, by_day, noise).items()
-            }
+        if count_noise and found and (noise := noise_filter(deployment, self.source, spans).queries(exact=False)):
+            counted = self._histogram(spans, by_day, noise.values())
+            left = {deployment.day_of(start): count for start, (count, _) in counted.items()}
             return {day: replace(each, filtered=max(each.count - left.get(day, 0), 0)) for day, each in found.items()}
         return found
 
@@ -84,14 +83,23 @@ class Pending:
         """Returns the pages to score, and what to checkpoint for the noise that the cluster leaves out of them."""
         deployment, end = self.deployment, spans[-1].end
         days = [Span(deployment.start_of(deployment.day_of(spans[0].start)), end)]
-        reasons = noise_filter(deployment, self.source, days).reasons if end else {}
-        noise = self._filtered(spans, reasons) if reasons else []
+        reasons, noise = self._filter(spans, noise_filter(deployment, self.source, days) if end else NO_FILTER)
         found = pages(deployment, self.source, self.query(spans), most, list(reasons.values()))
         if end is None:
             return found, noise
         # Lucene 10 has returned records from outside a range, and they would get another day's model.
         within = ([hit for hit in hits if has_time_in(hit, spans[0].start, end)] for hits in found)
         return filter(None, within), noise
+
+    def _filter(self, spans: Sequence[Span], noise: NoiseFilter) -> tuple[dict[str, Json], list[Done]]:
+        """Returns queries that find only noise in these spans, and their counts."""
+        reasons = noise.queries(exact=False)
+        counts = self._filtered(spans, reasons) if reasons else []
+        # Asked after the count: a record that arrives later is in no checkpoint, and so stays pending.
+        if noise.has_arrays(partial(self._search, self.query(spans))):
+            reasons = noise.queries(exact=True)
+            counts = self._filtered(spans, reasons)
+        return reasons, counts
 
     def _filtered(self, spans: Sequence[Span], reasons: Mapping[str, Json]) -> list[Done]:
         """Counts the filtered noise by reason. A record counts for the first reason that it matches."""
