@@ -174,6 +174,13 @@ def test_a_sidecar_result_that_is_not_yet_searchable_is_replaced_only_by_a_resco
     stack.cluster.refresh(f"{stack.name}-scores")
     assert [store(rescore=False), store(rescore=True)] == [(True, 1), (True, 2)]
 
+    # A search now shows the result as another installation's, although it no longer is.
+    ((key, own),) = stack.own("scores").items()
+    path = f"{stack.name}-scores/_doc/{key}"
+    stack.cluster.request("PUT", path, own | {"docportrait": {"deployment": "earlier"}}, refresh=True)
+    stack.cluster.request("PUT", path, own)
+    assert store(rescore=False) == (True, 4)
+
 
 @pytest.mark.parametrize(
     ("records", "words"),

@@ -66,10 +66,13 @@ def existing(deployment: Deployment, source: Source, hits: Sequence[Json]) -> li
     if not hits or not (source.read_only or deployment.cluster.search(index, any_sidecar)["hits"]["total"]["value"]):
         return list(map(in_place, hits))
     ids = [sidecar_id(source.name, hit) for hit in hits]
-    body = {"query": {"ids": {"values": ids}}, "_source": ["docportrait.deployment", "docportrait.status"]}
-    sidecar = {found["_id"]: found for found in scan_hits(deployment.cluster, index, body, size=len(ids))}
+    # A search is much faster than a multi-get of absent ids, but it sees only what has been refreshed. So what it finds
+    # is read again, and for the rest `write` is told not to overwrite.
+    found = scan_hits(deployment.cluster, index, {"query": {"ids": {"values": ids}}, "_source": False}, size=len(ids))
+    fields = ["docportrait.deployment", "docportrait.status"]
+    current = deployment.cluster.get_many(index, [each["_id"] for each in found], fields)
+    sidecar = {each["_id"]: each for each in current if each}
     for hit, key in zip(hits, ids, strict=True):
-        # A search misses a result that is not yet refreshed, so `write` is told not to overwrite one.
         hit["_sidecar"] = key, "index" if key in sidecar else "create"
     return [in_place(sidecar.get(key, hit)) for hit, key in zip(hits, ids, strict=True)]
 
