@@ -161,7 +161,7 @@ def test_machines_are_kept_for_a_week_while_little_changes(contexts):
 
 def test_everything_expires_with_the_window(contexts):
     expired = learn(contexts[TODAY], TODAY + SETTINGS.window_days, {})
-    assert (len(expired.sample.days), len(expired.routines.keys), expired.manifold) == (0, 0, None)
+    assert (len(expired.sample.days), len(expired.routines.users), expired.manifold) == (0, 0, None)
     assert set(scored(expired).score) == {1}
 
 
@@ -170,6 +170,7 @@ def test_a_forgotten_user_leaves_nothing(contexts):
     assert user in contexts[TODAY].manifold.encoding.vocabularies[0]
     assert user not in after.manifold.encoding.vocabularies[0]
     assert user not in after.sample.categories
+    assert len(after.routines.users) == len(USERS) - 1
     surprisal = scored(after, host="stranger").surprisal
     assert not surprisal[:8].any()
     assert surprisal[8:].all()
@@ -218,6 +219,16 @@ def test_each_of_many_sources_has_the_routines_that_it_would_have_alone():
     alone = {first: surprisal([f"source{first}"])[0] for first in range(10)}
     assert len(set(alone.values())) == 10
     assert surprisal(list(sources)) == [alone[first] for first in sources.values()]
+
+
+def test_no_two_of_many_users_share_a_routine():
+    """Among 150,000 users, about ten pairs would share a 30-bit hash."""
+    access, learner = next(work("user0", 0)), RoutineLearner(100, 90)
+    accesses = [replace(access, user=f"user{n}", day=99, host=f"host{n}") for n in range(150_000)]
+    for each in accesses:
+        learner.add(each.user, 99, [each])
+    routines = fit_routines(no_routines(0), 100, 90, [learner.changes()])
+    assert len(routines.keys) == len(accesses) * 2 * len(routines.fields)
 
 
 def test_a_hot_desk_is_no_surprise_and_takes_bounded_room():

@@ -5,6 +5,7 @@ machines. A set of days is 64 bits, which lets a day be learnt again, or taken b
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from docportrait.detection.access import Access
+from docportrait.detection.evidence import hash_of
 from docportrait.fm.rows import hashed
 from docportrait.text.terms import distinct_keys
 
@@ -26,15 +28,16 @@ NEVER = 0.05  # the pseudo-count, in days, of a value that nobody has used
 ONE_OFF = 0.25  # the pseudo-count added for each value that the user had on one day only
 FREE_SURPRISAL = 1.0  # subtracted from each surprisal: what happens on one day in ten is not unusual
 
-# A key is 30 bits of the user's hash, 16 of the field's position in the `fields` beside it, and 18 of the value's hash.
-# Value 0 stands for the whole field. Fields are numbered, since two that shared a hash would change everybody's scores.
-_USER_SHIFT, _FIELD_SHIFT = np.uint64(34), np.uint64(18)
-_VALUE, _FIELD, _NOT_USER = np.uint64(2**18 - 1), np.uint64(2**34 - 2**18), np.uint64(2**34 - 1)
+# A key is 24 bits of the user's position in the `users` beside it, 16 of the field's in `fields`, and 24 of the value's
+# hash. Value 0 stands for the whole field. Users and fields are numbered, since two might share so short a hash.
+_USER_SHIFT, _FIELD_SHIFT = np.uint64(40), np.uint64(24)
+_VALUE, _FIELD, _NOT_USER = np.uint64(2**24 - 1), np.uint64(2**40 - 2**24), np.uint64(2**40 - 1)
 _LAST_WEEK = np.uint64(127 << 57)
 
 
 class Routines(Struct, frozen=True):
     day: int
+    users: Keys  # the sorted hashes of their names
     fields: list[Field]
     keys: Keys  # sorted
     days: Keys  # the top bit is the day before `day`
@@ -58,6 +61,7 @@ class Sightings(NamedTuple):
     rows: NDArray[np.intp]
     positions: NDArray[np.intp]  # in `fields`
     keys: Keys
+    users: Keys
     fields: list[Field]
 
 
@@ -83,8 +87,9 @@ def sightings(accesses: Sequence[Access]) -> Sightings:
     firsts, source = distinct_keys(a.source for a in accesses)
     used, positions = np.unique(source[rows] * len(names) + named, return_inverse=True)
     fields = [(accesses[firsts[n // len(names)]].source, names[n % len(names)]) for n in used.tolist()]
-    keys = _user_bits([a.user for a in accesses])[rows] | positions.astype(np.uint64) << _FIELD_SHIFT
-    return Sightings(rows, positions, keys | values % _VALUE + np.uint64(1), fields)
+    users, whose = np.unique(_hashes([a.user for a in accesses]), return_inverse=True)
+    keys = whose.astype(np.uint64)[rows] << _USER_SHIFT | positions.astype(np.uint64) << _FIELD_SHIFT
+    return Sightings(rows, positions, keys | values % _VALUE + np.uint64(1), users, fields)
 
 
 def surprisals(routines: Routines, seen: Sightings) -> NDArray[np.float64]:
@@ -92,7 +97,7 @@ def surprisals(routines: Routines, seen: Sightings) -> NDArray[np.float64]:
 
     Without a history of the field it is 0.
     """
-    keys, chances = _renumbered(seen, routines.fields), np.ones(len(seen.keys))
+    keys, chances = _renumbered(seen, routines.users, routines.fields), np.ones(len(seen.keys))
     at, found = _find(routines.keys, keys)
     chances[found] = routines.chances[at[found]]
     new = np.flatnonzero(~found)
@@ -120,12 +125,10 @@ class RoutineLearner:
             }.values()
 
     def changes(self) -> RoutineChanges:
-        seen = sightings(self._accesses)
-        return RoutineChanges(
-            *_united(_user_bits([user for user, _ in self._trained]), self._bits([day for _, day in self._trained])),
-            seen.fields,
-            *_united(seen.keys, self._bits([access.day for access in self._accesses])[seen.rows]),
-        )
+        users, trained = _united(_hashes([u for u, _ in self._trained]), self._bits([day for _, day in self._trained]))
+        seen, days = sightings(self._accesses), self._bits([access.day for access in self._accesses])
+        keys = _renumbered(seen, users, seen.fields)
+        return RoutineChanges(users, trained, seen.fields, *_united(keys, days[seen.rows]))
 
     def _bits(self, days: list[int]) -> Keys:
         return np.uint64(1) << (np.array(days, np.int64) + DAYS - self._day).astype(np.uint64)
@@ -133,25 +136,26 @@ class RoutineLearner:
 
 def fit_routines(old: Routines, day: int, window_days: int, changes: Sequence[RoutineChanges]) -> Routines:
     """Updates the routines. A user's day that is given again replaces what was learnt from it."""
-    users, trained = _united(np.concatenate([c.users for c in changes]), np.concatenate([c.trained for c in changes]))
-    days = old.days >> np.uint64(min(day - old.day, DAYS)) & np.uint64(2**DAYS - 2 ** max(DAYS - window_days, 0))
-    at, found = _find(users, old.keys & ~_NOT_USER)
-    days[found] &= ~trained[at[found]]
+    given = [(old.users, np.zeros_like(old.users)), *((each.users, each.trained) for each in changes)]
+    users, trained = _united(*map(np.concatenate, zip(*given, strict=True)))
     fields = sorted(set(old.fields).union(*(each.fields for each in changes)))
-    keys = np.concatenate([_renumbered(old, fields), *(_renumbered(each, fields) for each in changes)])
-    return _routines(day, fields, keys, np.concatenate([days, *(each.days for each in changes)]))
+    keys = [_renumbered(old, users, fields), *(_renumbered(each, users, fields) for each in changes)]
+    days = old.days >> np.uint64(min(day - old.day, DAYS)) & np.uint64(2**DAYS - 2 ** max(DAYS - window_days, 0))
+    days &= ~trained[keys[0] >> _USER_SHIFT]
+    return _routines(day, users, fields, np.concatenate(keys), np.concatenate([days, *(c.days for c in changes)]))
 
 
 def no_routines(day: int) -> Routines:
-    return _routines(day, [], np.zeros(0, np.uint64), np.zeros(0, np.uint64))
+    none = np.zeros(0, np.uint64)
+    return _routines(day, none, [], none, none)
 
 
 def without(routines: Routines, user: str) -> Routines:
-    others = routines.keys & ~_NOT_USER != _user_bits([user])
-    return _routines(routines.day, routines.fields, routines.keys[others], routines.days[others])
+    others = routines.users[routines.keys >> _USER_SHIFT] != _hashes([user])
+    return _routines(routines.day, routines.users, routines.fields, routines.keys[others], routines.days[others])
 
 
-def _routines(day: int, fields: list[Field], keys: Keys, days: Keys) -> Routines:
+def _routines(day: int, users: Keys, fields: list[Field], keys: Keys, days: Keys) -> Routines:
     """chance = (days with the value + colleagues' share + ONE_OFF · one-off values + NEVER) / (days with the field + 1)
 
     The one-off values are a Good-Turing estimate of how often this user meets new ones, as at a hot desk.
@@ -172,18 +176,21 @@ def _routines(day: int, fields: list[Field], keys: Keys, days: Keys) -> Routines
     common, shares = common[worth_storing], shares[worth_storing]
     new = ONE_OFF * np.bincount(field_of, (counts == 1) & ~is_field) + NEVER
     chances = (counts * ~is_field + _shares(common, shares, keys) + new[field_of]) / (counts[is_field] + 1)[field_of]
-    return Routines(day, fields, keys, days, chances.astype(np.float16), common, shares)
+    left, whose = np.unique(keys >> _USER_SHIFT, return_inverse=True)
+    keys = whose.astype(np.uint64) << _USER_SHIFT | keys & _NOT_USER
+    return Routines(day, users[left], fields, keys, days, chances.astype(np.float16), common, shares)
 
 
-def _renumbered(keyed: Sightings | RoutineChanges | Routines, fields: list[Field]) -> Keys:
-    """Returns its keys with the positions in another list of fields. What is not in that list goes past its end."""
-    position = {field: n for n, field in enumerate(fields)}
-    bits = np.array([position.get(field, len(fields)) for field in keyed.fields], np.uint64) << _FIELD_SHIFT
-    return keyed.keys & ~_FIELD | bits[(keyed.keys & _FIELD) >> _FIELD_SHIFT]
+def _renumbered(keyed: Sightings | RoutineChanges | Routines, users: Keys, fields: list[Field]) -> Keys:
+    """Returns its keys with the positions in other lists. What is not in a list goes past its end."""
+    position, (at, found) = {field: n for n, field in enumerate(fields)}, _find(users, keyed.users)
+    of_users = np.where(found, at, len(users)).astype(np.uint64) << _USER_SHIFT
+    of_fields = np.array([position.get(field, len(fields)) for field in keyed.fields], np.uint64) << _FIELD_SHIFT
+    return of_users[keyed.keys >> _USER_SHIFT] | of_fields[(keyed.keys & _FIELD) >> _FIELD_SHIFT] | keyed.keys & _VALUE
 
 
-def _user_bits(users: Sequence[str]) -> Keys:
-    return hashed(users).astype(np.uint64) << _USER_SHIFT
+def _hashes(users: Sequence[str]) -> Keys:
+    return np.fromiter(map(cache(hash_of), users), np.uint64, len(users))
 
 
 def _shares(common: Keys, shares: NDArray[np.float16], keys: Keys) -> NDArray[np.float64]:
