@@ -10,6 +10,7 @@ from docportrait.cluster.mappings import AUDIT, covers, own_indices
 from docportrait.errors import InputError
 
 SHARDS = {"number_of_shards": 1, "auto_expand_replicas": "0-1"}
+_SIDECAR = {"refresh_interval": "30s"}  # live scoring refreshes it, and a backfill is faster with few refreshes
 
 
 def require_source(cluster: Cluster, pattern: str) -> None:
@@ -41,10 +42,11 @@ def create_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
         if index != audit or not covers(_mapping(cluster, index), bodies[index]["mappings"]):
             cluster.request("PUT", f"{index}/_mapping", bodies[index]["mappings"])
     try:
+        cluster.request("PUT", f"{name}-scores/_settings", _SIDECAR, preserve_existing=True)
         tuned = ",".join(index for index in bodies if index != audit)
         cluster.request("PUT", f"{tuned}/_settings", engines.quick_refresh(cluster.engine))
     except RefusedError as error:  # a hosted cluster may keep such settings to itself
-        done.append(f"could not tune the indices' merges, so a backfill will be slower: {error.reason}")
+        done.append(f"could not tune the indices, so a backfill will be slower: {error.reason}")
     return done
 
 

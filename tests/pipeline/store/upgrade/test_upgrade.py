@@ -125,6 +125,11 @@ def test_no_index_has_the_mark_without_which_the_old_release_writes_nothing(upgr
     assert {key for about in mappings.values() for key in about["mappings"]["_meta"]} == {"docportrait_index"}
 
 
+def test_the_sidecar_index_is_refreshed_as_seldom_as_a_new_one(upgraded):
+    (about,) = upgraded.stack.cluster.request("GET", f"{upgraded.stack.name}-scores/_settings").values()
+    assert about["settings"]["index"]["refresh_interval"] == "30s"
+
+
 def test_all_that_was_stored_is_unchanged(upgraded):
     stack = upgraded.stack
     for suffix in KEPT:
