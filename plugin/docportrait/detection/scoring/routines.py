@@ -186,7 +186,8 @@ def _renumbered(keyed: Sightings | RoutineChanges | Routines, users: Keys, field
     position, (at, found) = {field: n for n, field in enumerate(fields)}, _find(users, keyed.users)
     of_users = np.where(found, at, len(users)).astype(np.uint64) << _USER_SHIFT
     of_fields = np.array([position.get(field, len(fields)) for field in keyed.fields], np.uint64) << _FIELD_SHIFT
-    return of_users[keyed.keys >> _USER_SHIFT] | of_fields[(keyed.keys & _FIELD) >> _FIELD_SHIFT] | keyed.keys & _VALUE
+    numbers: Keys = of_users[keyed.keys >> _USER_SHIFT] | of_fields[(keyed.keys & _FIELD) >> _FIELD_SHIFT]
+    return numbers | keyed.keys & _VALUE
 
 
 def _hashes(users: Sequence[str]) -> Keys:
