@@ -161,7 +161,8 @@ def test_machines_are_kept_for_a_week_while_little_changes(contexts):
 
 def test_everything_expires_with_the_window(contexts):
     expired = learn(contexts[TODAY], TODAY + SETTINGS.window_days, {})
-    assert (len(expired.sample.days), len(expired.routines.users), expired.manifold) == (0, 0, None)
+    assert (len(expired.sample.days), len(expired.routines.keys), expired.manifold) == (0, 0, None)
+    assert len(expired.routines.users) == 0
     assert set(scored(expired).score) == {1}
 
 
