@@ -4,6 +4,7 @@ A bulk update without an upsert is the one write that runs no ingest pipeline an
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import compress, count
 from typing import Any
 
 import msgspec
@@ -45,10 +46,9 @@ def _update(cluster: Cluster, hits: Sequence[Json], bodies: Iterable[Json], refr
     outcomes = [WRITTEN] * len(hits)
     try:
         held_back = _inspect(cluster, hits)
-        sent = [position for position in range(len(hits)) if position not in held_back]
-        pairs = enumerate(zip(hits, bodies, strict=True))
-        actions = (({"update": _version(hit)}, body) for at, (hit, body) in pairs if at not in held_back)
-        failures = cluster.bulk(actions, refresh, ordered=False)
+        sendable = [position not in held_back for position in range(len(hits))]
+        sent, actions = list(compress(count(), sendable)), zip(map(_header, hits), bodies, strict=True)
+        failures = cluster.bulk(compress(actions, sendable), refresh, ordered=False)
     except RefusedError as error:
         if error.status == 401:
             raise
@@ -88,7 +88,7 @@ def _address(hit: Json) -> Json:
     return address
 
 
-def _version(hit: Json) -> Json:
+def _header(hit: Json) -> Json:
     target = _address(hit)
     target["if_seq_no"], target["if_primary_term"] = hit["_seq_no"], hit["_primary_term"]
-    return target
+    return {"update": target}

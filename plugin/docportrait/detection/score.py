@@ -95,7 +95,7 @@ def _by_model(
     reasons = _reasons((by_ownership >= _NOTABLE) & (opened < FAMILIAR_DAYS), by_context, colleagues)
     distances = _rounded(setting.score) if context else [None] * len(accesses)
     statuses = each(["scored" if profile.days >= LEARNING_DAYS else "learning" for profile in features.profiles])
-    numbers = points(whole).tolist(), distances, _rounded(ownership), vectors, *zip(*facts, strict=True)
+    numbers = _rounded(points(whole)), distances, _rounded(ownership), vectors, *zip(*facts, strict=True)
     codes = map(add, reasons, setting.reasons, strict=True)
     return list(map(Score, statuses, *numbers, codes, colleagues, likes, signals, strict=True))
 

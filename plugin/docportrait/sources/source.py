@@ -120,9 +120,7 @@ class Source:
             _first, shape.parts(values)
         )
         user, values[":user"] = self._user(account, domain)
-        path, place, folder, last_part = _locate(path or url, directory)
-        name = name.strip() or last_part
-        extension = extension_of(name)
+        path, place, folder, name, extension = _locate(path or url, directory, name)
         application, values[":application"] = _application(
             values[shape.fields["user_agent"]], *map(values.get, shape.programs)
         )
@@ -161,7 +159,7 @@ class Source:
         elif action == "upload":
             recipient = shape.first(values, "recipient")
         elif action == "rename":
-            new_name = _locate(shape.first(values, "new_name"), "")[3]
+            new_name = _locate(shape.first(values, "new_name"), "", "")[3]
         labels = tuple(v.strip() for f in shape.labels for v in values[f][:_MOST_EXTRA] if v) if shape.labels else ()
         access = Access(  # by position, which is six times as fast
             user, time, day, hour, self.name, where, document, name, path, folder, "" if is_folder else extension,
@@ -243,11 +241,12 @@ def _user(identity: Identity, account: str, domain: str) -> tuple[str, tuple[str
 
 
 @lru_cache(maxsize=16384)
-def _locate(spelt: str, working_directory: str) -> tuple[str, str, str, str]:
-    """The path, its spelling for comparisons, the folder in that spelling, and the name."""
+def _locate(spelt: str, working_directory: str, name: str) -> tuple[str, str, str, str, str]:
+    """The path, its spelling for comparisons, the folder in that spelling, the name and the extension."""
     path = clean_path(spelt, working_directory)
     place = path.lower() if ignores_case(path) else path
-    return path, place, split_path(place)[0], split_path(path)[1]
+    name = name.strip() or split_path(path)[1]
+    return path, place, split_path(place)[0], name, extension_of(name)
 
 
 @lru_cache(maxsize=4096)

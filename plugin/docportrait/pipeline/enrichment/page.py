@@ -1,8 +1,8 @@
 """A page of one source's records, from being read to being stored. Every score takes this way."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 from more_itertools import map_reduce
@@ -35,7 +35,7 @@ class Stored(NamedTuple):
     whole: bool  # false if a record is still pending, as when somebody changed it meanwhile
 
 
-_Unscored = tuple[Json, Access, str, Document, Access]  # its hit, itself, its document's key, and itself unmasked
+_Unscored = tuple[Json, Access, tuple[str, Document], Access]  # its hit, itself, its keyed document, itself unmasked
 
 
 class Page:
@@ -43,11 +43,9 @@ class Page:
         """Parses the records, and finds their documents."""
         self._deployment, self._source, self._rescore = deployment, source, rescore
         self._state = state = deployment.state.get(0)
-        self._unscored: dict[int, list[_Unscored]] = defaultdict(list)  # by the day of the record's time field
         self._results: list[Result] = []
         self._entries: list[outbox.Entry] = []
         self._unchanged: list[tuple[Json, str]] = []  # the hits that get no result in place, and what became of each
-        self._with_text = 0
 
         new, tags = [], state.tags
         for hit, old in zip(hits, results.existing(deployment, source, hits), strict=True):
@@ -58,16 +56,14 @@ class Page:
             else:
                 new.append(hit)
         self.records = len(new)
-        accesses, tomorrow = self._parse(new), deployment.start_of(deployment.today() + 1)
-        found = documents_of(deployment, source.name, [reading for _, reading in accesses])
-        masked = deployment.masked([reading.access for _, reading in accesses])
-        for (hit, reading), access, (key, document) in zip(accesses, masked, found, strict=True):
-            day = deployment.day_of(min(max(records.time_of(hit), 0), tomorrow))
-            self._unscored[day].append((hit, access, key, document, reading.access))
-            self._with_text += document.text is not None
+        parsed, readings = self._parse(new)
+        found, unmasked = documents_of(deployment, source.name, readings), [each.access for each in readings]
+        self._unscored: list[_Unscored] = list(zip(parsed, deployment.masked(unmasked), found, unmasked, strict=True))
+        self._with_text = sum(document.text is not None for _, document in found)
 
-    def _parse(self, hits: Sequence[Json]) -> list[tuple[Json, Reading]]:
-        accesses, is_forgotten = [], self._deployment.forgotten(self._state)
+    def _parse(self, hits: Sequence[Json]) -> tuple[list[Json], list[Reading]]:
+        """Returns the hits that are accesses to score, and what was read from each."""
+        accesses, readings, is_forgotten = [], [], self._deployment.forgotten(self._state)
         for hit, parsed in zip(hits, records.read(self._source, hits), strict=True):
             if isinstance(parsed, Noise):
                 self._unchanged.append((hit, _NOISE + parsed.reason))
@@ -75,11 +71,11 @@ class Page:
                 self._results.append(Result(hit, parsed.status))
             elif is_forgotten(parsed.access.user, parsed.access.time):
                 self._results.append(Result(hit, FORGOTTEN))
-            elif is_forgotten(parsed.access.owner, parsed.access.time):
-                accesses.append((hit, replace(parsed, access=replace(parsed.access, owner=""))))
             else:
-                accesses.append((hit, parsed))
-        return accesses
+                erased = is_forgotten(parsed.access.owner, parsed.access.time)
+                accesses.append(hit)
+                readings.append(replace(parsed, access=replace(parsed.access, owner="")) if erased else parsed)
+        return accesses, readings
 
     @classmethod
     def failed(cls, deployment: Deployment, source: Source, hit: Json) -> Page:
@@ -90,24 +86,27 @@ class Page:
 
     def score(self, model_of: Callable[[int], Model], day: int | None = None) -> list[outbox.Entry]:
         """Scores the records of one day, or of all. An access's own time may fall on another day than its record's."""
-        waiting = [
-            one for key in (list(self._unscored) if day is None else [day]) for one in self._unscored.pop(key, ())
-        ]
-        deployment, scored = self._deployment, []
+        deployment, scored = self._deployment, list[Scored]()
+        waiting = self._unscored if day is None else self._by_day.pop(day, [])
         for own_day, some in map_reduce(waiting, lambda one: one[1].day).items():
-            model, (hits, accesses, keys, documents, unmasked) = model_of(own_day), zip(*some, strict=True)
+            model, (hits, accesses, keyed, unmasked) = model_of(own_day), zip(*some, strict=True)
+            keys, documents = zip(*keyed, strict=True)
             scores = score(
                 deployment.model_store, deployment.config.detection, model, list(accesses), documents, unmasked
             )
-            version, of_day = date_of(model.day).isoformat(), list(map(Scored, accesses, keys, scores, strict=True))
-            self._results += (
-                Result(hit, one.score.status, one.access, partial(results.fields_of, one, version))
-                for hit, one in zip(hits, of_day, strict=True)
-            )
-            scored += of_day
+            statuses, version = [each.status for each in scores], date_of(model.day).isoformat()
+            self._results += map(Result, hits, statuses, accesses, scores, repeat(version))
+            scored += map(Scored, accesses, keys, scores, strict=True)
         entries = outbox.entries_of(scored)
         self._entries += entries
         return entries
+
+    @cached_property
+    def _by_day(self) -> dict[int, list[_Unscored]]:
+        """By the day of the record's time field."""
+        deployment = self._deployment
+        tomorrow = deployment.start_of(deployment.today() + 1)
+        return map_reduce(self._unscored, lambda one: deployment.day_of(min(max(records.time_of(one[0]), 0), tomorrow)))
 
     def store(self, *, refresh: bool) -> Stored:
         deployment, source = self._deployment, self._source

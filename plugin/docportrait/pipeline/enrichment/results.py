@@ -1,7 +1,7 @@
 """Writes a record's result: onto the record where that is safe, and otherwise to the sidecar index."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from cachetools import TTLCache
 from msgspec import Struct
@@ -12,7 +12,7 @@ from docportrait.cluster.client import Action, Json
 from docportrait.cluster.raw import in_place
 from docportrait.cluster.writeback import CHANGED, GONE, WRITTEN, update_in_place
 from docportrait.detection.access import Access
-from docportrait.detection.results import Scored
+from docportrait.detection.results import Score
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.enrichment.access_fields import access_fields, detail_fields
 from docportrait.pipeline.enrichment.records import place_of
@@ -44,19 +44,20 @@ class Result(Struct, frozen=True, gc=False):
     hit: Json
     status: str
     access: Access | None = None
-    # Makes the other fields under `docportrait`. That is faster when done for one record at a time, as it is sent.
-    fields: Callable[[], Json] = dict
+    score: Score | None = None
+    model: str = ""
+    kept: Json | None = None  # fields of an earlier result that stay
 
 
-def fields_of(scored: Scored, model: str | None) -> Json:
-    access, score = scored.access, scored.score
-    fields: Json = access_fields(access)
-    fields["status"] = score.status
-    if score.score is not None:
-        fields["score"], fields["reasons"], fields["model"] = score.score, score.reasons, model
+def _fields(result: Result, tag: str) -> Json:
+    """The fields under `docportrait`. Making them is faster when done for one record at a time, as it is sent."""
+    fields, score = access_fields(result.access) if result.access else {}, result.score
+    fields["status"], fields["deployment"] = result.status, tag
+    if score is not None and score.score is not None:
+        fields["score"], fields["reasons"], fields["model"] = score.score, score.reasons, result.model
         fields["fm"] = {"context": score.context, "ownership": score.ownership}
         fields["topics"] = {"vector": score.vector, "top": score.top, "fit": score.fit, "others": score.others}
-    return fields
+    return result.kept | fields if result.kept else fields
 
 
 def existing(deployment: Deployment, source: Source, hits: Sequence[Json]) -> list[Json]:
@@ -84,8 +85,7 @@ def write(
     done, failed = state.tags
 
     def fields(result: Result, old: Json) -> Json:
-        new = result.fields()
-        new["status"], new["deployment"] = result.status, failed if result.status == FAILED else done
+        new = _fields(result, failed if result.status == FAILED else done)
         # An update merges, so what an earlier result had and this one lacks is set to null.
         return dict.fromkeys(old) | new if old else new
 

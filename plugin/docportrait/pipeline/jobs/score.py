@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from more_itertools import chunked
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 _TRIES = 2  # the attempts on a group of records that crashes its worker, before it is split
 _SHORT_PAGE = 1000  # records; a live write may have to wait in the cluster behind one such page
 _SPLIT = 16
+_ADDRESS = itemgetter("_id", "_index")
 
 
 class Options(Struct, frozen=True):
@@ -104,7 +106,7 @@ def _isolating_crashes(
     deployment: Deployment, source: Source, hits: list[Json], process: Callable[[list[Json]], Stored]
 ) -> Stored:
     """Narrows a crash down to its record, and gives that one the status `failed`."""
-    work = f"{deployment.state.get().adopted}:{len(hits)}:{min(map(records.place_of, hits))}"
+    work = f"{deployment.state.get().adopted}:{len(hits)}:{records.place_of(min(hits, key=_ADDRESS))}"
     while crashes(deployment.cache, work) < _TRIES:
         try:
             with attempt(deployment.cache, work):

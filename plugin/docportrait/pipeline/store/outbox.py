@@ -29,7 +29,10 @@ class Entry(Struct, frozen=True):
 
 
 def entries_of(scored: Iterable[Scored]) -> list[Entry]:
-    shards = map_reduce(scored, lambda one: (one.access.day, zlib.crc32(one.access.user.encode()) % _SHARDS))
+    """A user's accesses lie together in an entry, which makes it smaller and faster to pack."""
+    shards: dict[tuple[int, int], list[Scored]] = defaultdict(list)
+    for (day, user), own in map_reduce(scored, lambda one: (one.access.day, one.access.user)).items():
+        shards[day, zlib.crc32(user.encode()) % _SHARDS] += own
     return [Entry(_new_id(), day, shard, members) for (day, shard), members in shards.items()]
 
 

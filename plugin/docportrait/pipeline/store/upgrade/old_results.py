@@ -48,7 +48,7 @@ def complete(deployment: Deployment, source: Source, found: Sequence[tuple[OldRe
     """Returns the records whose results are in the sidecar index. One whose index is now blocked gets a copy there."""
     state, todo = deployment.state.get(), [(old, access) for old, access in found if "deployment" not in old.fields]
     direct = [
-        results.Result(old.hit, old.fields["status"], a, (old.fields | access_fields(a)).copy)
+        results.Result(old.hit, old.fields["status"], a, kept=old.fields)
         for old, a in todo
         if not old.sidecar
     ]
