@@ -125,6 +125,18 @@ def test_pages_are_bounded_in_bytes(cluster, name, monkeypatch):
     assert max(sum(len(source_of(hit)["text"]) for hit in page) for page in found) <= 1 << 20
 
 
+@pytest.mark.parametrize(("without", "at_once"), [([], 4), ([{"term": {"n": -1}}], 15)])
+def test_a_page_is_gathered_from_short_requests_unless_the_query_is_costly(
+    client, relay, index, monkeypatch, without, at_once
+):
+    monkeypatch.setattr(pages, "_HITS_FOR_A_SHARD", 2)
+    found = list(pages.bounded_pages(client, index, {"query": {"match_all": {}}}, 15, without))
+    assert sorted(numbers(found)) == list(range(COUNT))
+    assert [len(page) for page in found] == [15, COUNT - 15]
+    scrolled = [request for request in relay.requests if (request.method, request.path) == ("POST", "/_search/scroll")]
+    assert len(scrolled) == math.ceil(COUNT / at_once) - 1
+
+
 def test_a_scan_waits_for_a_busy_cluster(client, relay, index):
     relay.inject("busy", "POST /_search/scroll", times=2, every=2)
     assert sorted(numbers(client.scan(index, {}, size=5))) == list(range(COUNT))

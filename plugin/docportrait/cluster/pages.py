@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from more_itertools import chunked, flatten
 
 from docportrait.cluster.client import Cluster, Json
 from docportrait.cluster.raw import parse_page
 
 PAGE, PAGE_BYTES = 10_000, 16 << 20  # the most hits that an index gives at once, by default
 _SAMPLE, _LARGEST_SAMPLE, _ONE_IN = 32, 1000, 150  # hits
+# The cluster fetches hits three times faster if all those of a request lie next to each other in the index. Short runs
+# of a log mostly do. But each request goes to every shard, and repeats the query.
+_HITS_FOR_A_SHARD = 1000
 
 
 def shuffled(query: Json) -> Json:
@@ -26,20 +30,21 @@ def bounded_pages(
     """
     at_random, params = shuffled(body["query"]), params | {"parse": parse_page}
 
-    def sample(size: int) -> tuple[list[Json], int, int]:
-        """Its hits, the total, and how many hits fit in a page."""
+    def sample(size: int) -> tuple[Json, int]:
+        """The answer, and how many hits fit in a page."""
         found = cluster.search(index, body | {"query": at_random, "size": size, "track_total_hits": True}, **params)
-        hits = found["hits"]["hits"]
-        largest = max((len(msgspec.json.encode(hit)) for hit in hits), default=1)
-        return hits, found["hits"]["total"]["value"], max(min(most, PAGE_BYTES // largest), 1)
+        largest = max((len(msgspec.json.encode(hit)) for hit in found["hits"]["hits"]), default=1)
+        return found, max(min(most, PAGE_BYTES // largest), 1)
 
-    hits, count, size = sample(min(_SAMPLE, most))
+    found, size = sample(min(_SAMPLE, most))
+    hits, count = found["hits"]["hits"], found["hits"]["total"]["value"]
     if count > PAGE:  # heavy documents may be a small share, and still fill a page
-        size = min(size, sample(min(count // _ONE_IN, _LARGEST_SAMPLE, size))[2])
+        size = min(size, sample(min(count // _ONE_IN, _LARGEST_SAMPLE, size))[1])
+    at_once = size if without else min(size, _HITS_FOR_A_SHARD * found["_shards"]["total"])
     if without:
         body = body | {"query": {"bool": {"filter": body["query"], "must_not": without}}}
-    if count > size:
-        yield from cluster.scroll(index, body, size, **params)
+    if count > at_once:
+        yield from chunked(flatten(cluster.scroll(index, body, at_once, **params)), size)
     elif count > len(hits) or (hits and without):
         yield from cluster.scan(index, body, size, **params)
     elif hits:

@@ -47,11 +47,7 @@ def find_results(deployment: Deployment, source: Source, hits: Sequence[Json]) -
 def complete(deployment: Deployment, source: Source, found: Sequence[tuple[OldResult, Access]]) -> list[Json]:
     """Returns the records whose results are in the sidecar index. One whose index is now blocked gets a copy there."""
     state, todo = deployment.state.get(), [(old, access) for old, access in found if "deployment" not in old.fields]
-    direct = [
-        results.Result(old.hit, old.fields["status"], a, kept=old.fields)
-        for old, a in todo
-        if not old.sidecar
-    ]
+    direct = [results.Result(old.hit, old.fields["status"], a, kept=old.fields) for old, a in todo if not old.sidecar]
     outcomes = results.write(deployment, source, direct, state, refresh=False)
     if CHANGED in outcomes:
         raise UnavailableError(f"Something else is changing the records of {source.index}.")
