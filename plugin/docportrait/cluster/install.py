@@ -10,7 +10,6 @@ from docportrait.cluster.mappings import AUDIT, covers, own_indices
 from docportrait.errors import InputError
 
 SHARDS = {"number_of_shards": 1, "auto_expand_replicas": "0-1"}
-_SIDECAR = {"refresh_interval": "30s"}  # live scoring refreshes it, and a backfill is faster with few refreshes
 
 
 def require_source(cluster: Cluster, pattern: str) -> None:
@@ -42,7 +41,9 @@ def create_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
         if index != audit or not covers(_mapping(cluster, index), bodies[index]["mappings"]):
             cluster.request("PUT", f"{index}/_mapping", bodies[index]["mappings"])
     try:
-        cluster.request("PUT", f"{name}-scores/_settings", _SIDECAR, preserve_existing=True)
+        for index in marks:  # an older release may have made it without these
+            if settings := _but_shards(bodies[index]["settings"]):
+                cluster.request("PUT", f"{index}/_settings", settings, preserve_existing=True)
         tuned = ",".join(index for index in bodies if index != audit)
         cluster.request("PUT", f"{tuned}/_settings", engines.quick_refresh(cluster.engine))
     except RefusedError as error:  # a hosted cluster may keep such settings to itself
@@ -53,7 +54,7 @@ def create_indices(cluster: Cluster, name: str, dry_run: bool = False) -> list[s
 def create_index(cluster: Cluster, index: str, body: Json) -> None:
     """A cluster that balances three zones demands three copies. Serverless takes no setting for shards or replicas."""
     asked = body.get("settings", {})
-    bare = {key: asked[key] for key in asked if key not in SHARDS}
+    bare = _but_shards(asked)
     for settings in (asked, asked | {"auto_expand_replicas": "0-2"}, bare):
         try:
             cluster.request("PUT", index, body | {"settings": settings})
@@ -61,6 +62,10 @@ def create_index(cluster: Cluster, index: str, body: Json) -> None:
         except RefusedError as error:
             if error.status != 400 or settings is bare:
                 raise
+
+
+def _but_shards(settings: Json) -> Json:
+    return {key: value for key, value in settings.items() if key not in SHARDS}
 
 
 def _mapping(cluster: Cluster, index: str) -> Json:
