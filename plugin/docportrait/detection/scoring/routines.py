@@ -5,7 +5,6 @@ machines. A set of days is 64 bits, which lets a day be learnt again, or taken b
 """
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -191,7 +190,8 @@ def _renumbered(keyed: Sightings | RoutineChanges | Routines, users: Keys, field
 
 
 def _hashes(users: Sequence[str]) -> Keys:
-    return np.fromiter(map(cache(hash_of), users), np.uint64, len(users))
+    firsts, which = distinct_keys(users)
+    return np.array([hash_of(users[n]) for n in firsts], np.uint64)[which]
 
 
 def _shares(common: Keys, shares: NDArray[np.float16], keys: Keys) -> NDArray[np.float64]:
