@@ -33,9 +33,8 @@ def line(result: Result) -> tuple[str, bool]:
         met = [target is None or result.seconds <= target for target in (result.must, result.goal)]
         unit, beside = result.unit, ""
     else:
-        ratio = result.peer_seconds / result.seconds
-        met = [target is None or ratio >= target for target in (result.must, result.goal)]
-        unit, beside = "×", f"{ratio:.2f}× the speed of {result.peer} ({result.peer_seconds:.3g} s)"
+        met = [target is None or result.ratio >= target for target in (result.must, result.goal)]
+        unit, beside = "×", f"{result.ratio:.2f}× the speed of {result.peer} ({result.peer_seconds:.3g} s)"
     targets = [
         "" if target is None else f"{target:.3g}{unit} {'met' if reached else 'MISSED'}"
         for target, reached in zip((result.must, result.goal), met, strict=True)

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from more_itertools import chunked, take
 
-from benchmarks.speed.result import Result
+from benchmarks.speed.result import Result, median_run
 from benchmarks.stacks import new_stack, seconds_of, wait_for_merges
 from docportrait.cluster import client
 from docportrait.sandbox.company import Company
@@ -22,11 +23,15 @@ _PAGE = 5000
 
 
 def measure(data: Path) -> Iterator[Result]:
-    """The targets are for the second run. In the first, Java is still compiling the cluster's code."""
+    """The first run has no target, because Java is still compiling the cluster's code."""
     history, day, documents = history_and_day(RECORDS)
-    for note, must, goal in ((FIRST_RUN, None, None), ("", 0.7, 1)):
+
+    def run() -> Result:
         seconds, peer = timed(history, day, documents, fetch=False)
-        yield Result(f"Score {len(day):,} records on known documents", seconds, "a bare loop", peer, must, goal, note)
+        return Result(f"Score {len(day):,} records on known documents", seconds, "a bare loop", peer, 0.7, 1)
+
+    yield replace(run(), must=None, goal=None, note=FIRST_RUN)
+    yield median_run(run)
 
 
 def history_and_day(records: int) -> tuple[list[Json], list[Json], list[Json]]:

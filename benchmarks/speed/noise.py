@@ -1,13 +1,14 @@
 """One day through `backfill` with 20 noise records for each access, beside the same day without them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, cycle
 from pathlib import Path
 
 from more_itertools import chunked
 
 from benchmarks.speed.day import FIRST_RUN, Json, history_and_day
-from benchmarks.speed.result import Result
+from benchmarks.speed.result import Result, median_run
 from benchmarks.stacks import new_stack, seconds_of, wait_for_merges
 
 RECORDS, NOISE = 40_000, 20
@@ -16,9 +17,13 @@ RECORDS, NOISE = 40_000, 20
 def measure(data: Path) -> Iterator[Result]:
     history, day, documents = history_and_day(RECORDS)
     work = f"Score {len(day):,} records among {NOISE} times as much noise"
-    for note in (FIRST_RUN, ""):
+
+    def run() -> Result:
         clean, noisy = (_timed(history, records, documents, len(day)) for records in (iter(day), _with_noise(day)))
-        yield Result(work, noisy, "no noise", clean, 1 / 1.3, note=note)
+        return Result(work, noisy, "no noise", clean, 1 / 1.3)
+
+    yield replace(run(), note=FIRST_RUN)
+    yield median_run(run)
 
 
 def _timed(history: list[Json], records: Iterator[Json], documents: list[Json], accesses: int) -> float:
