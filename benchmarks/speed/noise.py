@@ -1,6 +1,7 @@
 """One day through `backfill` with 20 noise records for each access, beside the same day without them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, cycle
 from pathlib import Path
@@ -10,31 +11,40 @@ from more_itertools import chunked
 from benchmarks.speed.day import FIRST_RUN, Json, history_and_day
 from benchmarks.speed.result import Result, median_run
 from benchmarks.stacks import new_stack, seconds_of, wait_for_merges
+from tests.support.deployments import Stack
 
 RECORDS, NOISE = 40_000, 20
 
 
 def measure(data: Path) -> Iterator[Result]:
+    """Both days are loaded before either is timed, since the machine's speed drifts. They take turns to go first."""
     history, day, documents = history_and_day(RECORDS)
-    work = f"Score {len(day):,} records among {NOISE} times as much noise"
+    work, turns = f"Score {len(day):,} records among {NOISE} times as much noise", cycle((1, -1))
 
     def run() -> Result:
-        clean, noisy = (_timed(history, records, documents, len(day)) for records in (iter(day), _with_noise(day)))
-        return Result(work, noisy, "no noise", clean, 1 / 1.3)
+        with _loaded(history, _with_noise(day), documents) as noisy, _loaded(history, day, documents) as clean:
+            seconds = {stack.name: _timed(stack, len(history) + len(day)) for stack in (noisy, clean)[:: next(turns)]}
+        return Result(work, seconds[noisy.name], "no noise", seconds[clean.name], 1 / 1.3)
 
     yield replace(run(), note=FIRST_RUN)
     yield median_run(run)
 
 
-def _timed(history: list[Json], records: Iterator[Json], documents: list[Json], accesses: int) -> float:
+@contextmanager
+def _loaded(history: list[Json], records: Iterable[Json], documents: list[Json]) -> Iterator[Stack]:
     with new_stack() as stack:
         stack.prepare(history, documents).command("backfill")
         for some in chunked(records, 20_000):
             stack.add(some, refresh=False)
         wait_for_merges(stack)
-        seconds = seconds_of(stack, "backfill")
-        assert stack.count(stack.index, {"exists": {"field": "docportrait.status"}}) == len(history) + accesses
-        return seconds
+        yield stack
+
+
+def _timed(stack: Stack, accesses: int) -> float:
+    seconds = seconds_of(stack, "backfill")
+    assert stack.count(stack.index, {"exists": {"field": "docportrait.status"}}) == accesses
+    wait_for_merges(stack)  # or they would count against the other
+    return seconds
 
 
 def _with_noise(day: list[Json]) -> Iterator[Json]:
