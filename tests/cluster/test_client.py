@@ -142,6 +142,13 @@ def test_a_scan_waits_for_a_busy_cluster(client, relay, index):
     assert sorted(numbers(client.scan(index, {}, size=5))) == list(range(COUNT))
 
 
+def test_get_many_finds_a_field_however_its_keys_are_dotted(cluster, name):
+    spellings = [{"a": {"b": {"c": 1}}}, {"a.b": {"c": 1}}, {"a": {"b.c": 1}}, {"a.b.c": 1}]
+    actions = [({"index": {"_index": name, "_id": str(n)}}, each | {"ab": 2}) for n, each in enumerate(spellings)]
+    cluster.write(actions)
+    assert [hit["_source"] for hit in cluster.get_many(name, list("0123"), ["a.b.c"])] == spellings
+
+
 def test_get_many_keeps_the_order_and_marks_the_missing(client, index):
     assert [found and found["_source"] for found in client.get_many(index, ["3", "x", "1"])] == [
         {"n": 3},

@@ -16,7 +16,7 @@ from docportrait.cluster.settings import ClusterSettings
 from docportrait.cluster.transport import BUSY, RefusedError, Transport, attempts, describe, status_of
 from docportrait.errors import DocportraitError, InputError, UnavailableError
 
-__all__ = ["Action", "Cluster", "Failure", "Json", "RefusedError", "connect", "escape"]
+__all__ = ["Action", "Cluster", "Failure", "Json", "RefusedError", "connect", "escape", "top_level"]
 
 Json = dict[str, Any]
 Action = tuple[Json, Json | None]  # ({"index": {"_index": ..., "_id": ...}}, document); a delete has no document
@@ -44,6 +44,14 @@ def connect(settings: ClusterSettings, name: str | None = None) -> Cluster:
 def escape(index: str) -> str:
     """An index pattern, or a list of them with commas, as one segment of a path."""
     return quote(index, safe=",*")
+
+
+def top_level(fields: Iterable[str]) -> list[str]:
+    """The objects that hold these fields, to ask a multi-get for.
+
+    It compiles dotted names anew for each document, which for a preset's takes fifty times as long as the reading.
+    """
+    return sorted({field.partition(".")[0] for field in fields})
 
 
 class Cluster:
@@ -153,7 +161,7 @@ class Cluster:
         """Each document as the cluster gives it (`_id`, `_seq_no`, `_source`...), even if not yet refreshed."""
         if not ids:
             return []
-        params = {"_source": source} if isinstance(source, bool) else {"_source_includes": list(source)}
+        params = {"_source": source} if isinstance(source, bool) else {"_source_includes": top_level(source)}
         for _ in attempts(self.settings.retry_seconds):
             documents = self.request("POST", f"{escape(index)}/_mget", {"ids": list(ids)}, **params)["docs"]
             error = next((document["error"] for document in documents if "error" in document), None)

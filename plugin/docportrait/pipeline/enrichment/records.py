@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from docportrait.cluster.client import Json
+from docportrait.cluster.client import Json, top_level
 from docportrait.cluster.pages import PAGE, bounded_pages
 from docportrait.cluster.raw import source_of
 from docportrait.pipeline.deployment import Deployment
@@ -93,6 +93,6 @@ def fetch(deployment: Deployment, source: Source, places: Sequence[str]) -> list
         wanted.append({"_index": index, "_id": key} | ({"routing": unquote(routing)} if routing else {}))
     if not wanted:
         return []
-    fields = [*source.fields, "docportrait"]
+    fields = top_level([*source.fields, "docportrait"])
     hits = deployment.cluster.request("POST", "_mget", {"docs": wanted}, _source_includes=fields)["docs"]
     return [hit if hit.get("found") else None for hit in hits]
