@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -15,7 +15,7 @@ from docportrait.detection.people import Person
 from docportrait.errors import DocportraitError
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.directory import read_directory
-from docportrait.pipeline.watchlist import list_entries
+from docportrait.pipeline.watchlist import Entry, list_entries
 from docportrait.sources.directory.persons import Directory
 
 REREAD_SECONDS = 300
@@ -35,10 +35,10 @@ class _Copy:
 _COPIES: WeakKeyDictionary[Deployment, _Copy] = WeakKeyDictionary()
 
 
-def people(deployment: Deployment, day: int) -> Mapping[str, Person]:
-    """Lacks the users whom neither knows. Most calls cost one search of the watchlist."""
-    known = _directory(deployment).on(day)
-    watched = [entry.user for entry in list_entries(deployment) if day <= day_of(entry.until)]
+def people(deployment: Deployment, day: int, watchlist: Sequence[Entry] | None = None) -> Mapping[str, Person]:
+    """Lacks the users whom neither knows. It reads the watchlist, unless that is given."""
+    known, entries = _directory(deployment).on(day), list_entries(deployment) if watchlist is None else watchlist
+    watched = [entry.user for entry in entries if day <= day_of(entry.until)]
     return ChainMap({user: replace(known.get(user, Person()), watchlisted=True) for user in watched}, known)
 
 

@@ -1,4 +1,4 @@
-"""Reads the analysts' decisions for assessment: suppressions, what each verdict covers, and revised earlier days."""
+"""Reads the analysts' decisions for assessment: suppressions, the watchlist, verdicts, and revised earlier days."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from docportrait.pipeline.alerting.suppressions import Suppression, list_suppres
 from docportrait.pipeline.deployment import Deployment
 from docportrait.pipeline.store.actions import data_of, put, scan_hits, where
 from docportrait.pipeline.store.user_days import entry_id
+from docportrait.pipeline.watchlist import Entry, list_entries
 
 SUMMED_DAYS = 30  # the longest span that a detector sums over
 _VERDICT, _REVISION = "verdict", "revision"
@@ -61,6 +62,10 @@ class StoredDecisions:
             actions.append(put(self._index, key, fields, pack(summary.revision())))
             self._days[_REVISION].add(summary.day)
         self._deployment.cluster.write(actions, refresh=True)
+
+    @cached_property
+    def watchlist(self) -> list[Entry]:
+        return list_entries(self._deployment)
 
     @cached_property
     def _suppressions(self) -> list[Suppression]:

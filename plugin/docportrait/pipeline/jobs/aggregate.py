@@ -80,6 +80,6 @@ def summarised(
         for user, (old, version) in zip(users, user_days.evidence([(day, user) for user in users]), strict=True):
             days.append(merge_strata([*(one for one in old if one.access.record not in records), *new.pop(user)]))
             user_days.put_evidence((day, user), days[-1], version)
-        known = people(deployment, day), stored.of(day, users, model)
+        known = people(deployment, day, stored.watchlist), stored.of(day, users, model)
         summaries = summarise(deployment.model_store, deployment.config.detection, model, days, *known)
         yield Summaries.put(deployment, summaries)
